@@ -1,0 +1,1 @@
+"""Endotypes: a mixture of experts over a cohort."""

@@ -1,0 +1,1 @@
+"""The run folder: write it safely, and open it again."""

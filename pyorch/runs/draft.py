@@ -1,0 +1,138 @@
+"""Write a run in a hidden folder, and move it into place only when it is whole."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from pyorch.errors import InputError
+from pyorch.runs.run import FORMAT, RUNS, Check, Run, load_run, read_manifest
+from pyorch.tables.writer import text_columns, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Timings = dict[str, dict[str, float]]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Replace the file in one step. Numbers that JSON lacks, such as NaN, become null."""
+    plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    temporary = path.with_suffix(".tmp")
+    temporary.write_text(json.dumps(plain, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    temporary.replace(path)
+
+
+@contextmanager
+def timed(timings: Timings, stage: str) -> Iterator[None]:
+    """Record a stage's wall and CPU time, child programs included, if it finishes."""
+    wall, cpu = time.perf_counter(), sum(os.times()[:4])
+    yield
+    timings[stage] = {
+        "wall_s": round(time.perf_counter() - wall, 3),
+        "cpu_s": round(sum(os.times()[:4]) - cpu, 3),
+    }
+
+
+class Draft:
+    """A run that is being written. `scratch` is private, and is deleted at the end."""
+
+    def __init__(self, path: Path, identity: dict[str, Any]) -> None:
+        self._final = path
+        self.path = path.with_name(f".{path.name}.draft")
+        self.scratch = self.path / "scratch"
+        self.manifest: dict[str, Any] = {
+            "format": FORMAT,
+            "status": "running",
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            **identity,
+            "versions": {"pyorch": version("pyorch")},
+            "tables": {},
+        }
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.mkdir(mode=0o700)
+        (self.path / ".gitignore").write_text("*\n")
+        self.scratch.mkdir()
+        write_json(self.path / "run.json", self.manifest)
+
+    def write_table(self, name: str, table: "pd.DataFrame") -> None:
+        write_csv(table, self.path / f"{name}.csv")
+        self.manifest["tables"][name] = {"text": text_columns(table)}
+
+    def finish(self, checks: list[Check], results: dict[str, Any], timings: Timings) -> Run:
+        shutil.rmtree(self.scratch)
+        self.manifest |= {
+            "status": "finished",
+            "checks": [asdict(check) for check in checks],
+            "results": results,
+            "timings": timings,
+        }
+        write_json(self.path / "run.json", self.manifest)
+        replaced = _replaced(self._final)
+        if self._final.exists():
+            self._final.rename(replaced)
+        self.path.rename(self._final)
+        shutil.rmtree(replaced, ignore_errors=True)
+        return load_run(self._final)
+
+
+@contextmanager
+def claim(name: str, identity: dict[str, Any], overwrite: bool) -> Iterator[Run | Draft]:
+    """Hold a run's name. Gives the finished run if it has this `identity`, or else a draft.
+
+    A run that is being replaced stays whole until its replacement has finished.
+    """
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+        raise InputError(
+            f'"{name}" cannot name a run. Use --name with letters, digits, spaces and . + - _'
+        )
+    path = (RUNS / name).absolute()
+    try:
+        RUNS.mkdir(exist_ok=True)
+        lock = FileLock(RUNS / f".{name}.lock", blocking=False).acquire()
+    except Timeout:
+        raise InputError(f"Another command is writing {RUNS / name}. Wait, or use --name.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {path.parent}: {error.strerror}.") from None
+    with lock:
+        if _replaced(path).exists() and not path.exists():  # killed between the two renames
+            _replaced(path).rename(path)
+        shutil.rmtree(_replaced(path), ignore_errors=True)
+        if path.exists():
+            # This refuses a folder that is not a run, so --overwrite deletes nothing else.
+            manifest = read_manifest(path)
+            if not overwrite:
+                wanted = json.loads(json.dumps(identity))
+                if changed := [key for key in wanted if manifest.get(key) != wanted[key]]:
+                    raise InputError(
+                        f"{RUNS / name} holds a finished run that differs in its "
+                        f"{' and '.join(changed)}. Choose another --name, or replace it with "
+                        "--overwrite."
+                    )
+                yield load_run(path)
+                return
+        draft = Draft(path, identity)
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def _replaced(path: Path) -> Path:
+    return path.with_name(f".{path.name}.replaced")

@@ -1,0 +1,106 @@
+"""A finished run, read from its folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pyorch.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+FORMAT = 1
+RUNS = Path("runs")
+REPORTS = Path("reports")
+
+
+@dataclass(frozen=True)
+class Check:
+    """Only a check on the computation can fail. A doubt about the model is a warning."""
+
+    name: str
+    status: Literal["pass", "warn", "fail"]
+    message: str
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """`manifest` is the content of run.json."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r} at {self.path}: {'passed' if self.passed else 'failed a check'}>"
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def results(self) -> dict[str, Any]:
+        return self.manifest["results"]
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check(**check) for check in self.manifest["checks"]]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.status != "fail" for check in self.checks)
+
+    @property
+    def report_path(self) -> Path:
+        """In reports/ beside the runs/ folder, or inside a run that was moved elsewhere."""
+        if self.path.parent.name == RUNS.name:
+            return self.path.parents[1] / REPORTS / f"{self.name}.html"
+        return self.path / "report.html"
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """One of the run's CSV files, such as "estimates" or "membership"."""
+        from pyorch.tables.writer import read_csv
+
+        tables = self.manifest["tables"]
+        if name not in tables:
+            raise InputError(f'Run {self.name} has no table "{name}". {suggestion(name, tables)}')
+        if not (path := self.path / f"{name}.csv").is_file():
+            raise InputError(f"{path} is missing. Restore it, or fit again with --overwrite.")
+        return read_csv(path, tables[name]["text"])
+
+    def posterior(self) -> "xr.DataTree":
+        """The HMC draws, in the form that ArviZ takes."""
+        import xarray as xr
+
+        return xr.load_datatree(self.path / "posterior.nc", engine="h5netcdf")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+        version = int(manifest["format"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} is not a pyorch run: it has no readable run.json.") from None
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has run format {version}, and this pyorch reads up to {FORMAT}. "
+            "Upgrade pyorch."
+        )
+    return manifest
+
+
+def load_run(run: "str | Path | Run") -> Run:
+    """Open a finished run by its name under runs/, or by its path."""
+    if isinstance(run, Run):
+        return run
+    named = RUNS / run
+    folder = named if len(Path(run).parts) == 1 and named.is_dir() else Path(run)
+    if not folder.is_dir():
+        known = sorted(path.parent.name for path in RUNS.glob("[!.]*/run.json"))
+        hint = suggestion(str(run), known) if known else "This folder has no runs."
+        raise InputError(f'There is no run "{run}". {hint}')
+    manifest = read_manifest(folder)
+    if manifest.get("status") != "finished":
+        raise InputError(f"{folder} did not finish. Repeat the command that started it.")
+    return Run(folder.absolute(), manifest)

@@ -1,0 +1,1 @@
+"""The engine: toolchain, builds, starts, modes and HMC for any Stan model."""

@@ -1,0 +1,170 @@
+"""A compiled program with its data, and one method for each thing that CmdStan does with it."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stanio import write_stan_json
+
+from pyorch.errors import ComputationError
+from pyorch.parallel import Workers
+from pyorch.stan.build import Program
+from pyorch.stan.draws import Draws, read_draws
+
+# Initial values by parameter name. Stan draws those that are absent uniformly on (-2, 2).
+Init = Mapping[str, Any]
+_FULL_PRECISION = 17
+
+
+class StanError(ComputationError):
+    """One call of a Stan program gave no result."""
+
+
+class Model:
+    """Calls are independent of each other and safe to make from several threads.
+
+    The data are written under `scratch`, which must be private: they are the patients'.
+    """
+
+    def __init__(
+        self, program: Program, data: Mapping[str, Any], scratch: Path, workers: Workers
+    ) -> None:
+        self.program = program
+        self.workers = workers
+        self._folder = Path(tempfile.mkdtemp(dir=scratch))
+        write_stan_json(str(self._folder / "data.json"), data)
+
+    def parameters(self, draws: Draws) -> Draws:
+        return draws.only(self.program.blocks["parameters"])
+
+    def optimize(self, init: Init, seed: int, jacobian: bool = True) -> tuple[Draws, float]:
+        """Where L-BFGS stops, and the log density there less the constants of `~` statements."""
+        method = f"optimize jacobian={int(jacobian)} iter=3000 algorithm=lbfgs history_size=30"
+        with self._call() as folder:
+            # A line search also fails at an optimum, so callers judge the point by its gradient.
+            output = self._run(folder, method, seed, init, tolerant=True)
+        return self.parameters(output), float(output["lp__"][0])
+
+    def laplace(self, mode: Draws, draws: int, seed: int) -> tuple[Draws, np.ndarray, np.ndarray]:
+        """Draws from the Gaussian at a mode, with the unconstrained gradient and Hessian."""
+        with self._call() as folder:
+            write_stan_json(str(folder / "mode.json"), mode.point())
+            method = f"laplace mode=mode.json draws={draws}"
+            output = self._run(folder, method, seed, output="diagnostic_file=hessian.json")
+            found = json.loads((folder / "hessian.json").read_text())
+        return output, np.array(found["gradient"], float), np.array(found["Hessian"], float)
+
+    def run(
+        self,
+        method: str,
+        seed: int,
+        init: Init,
+        metric: np.ndarray | None = None,
+        on_line: Callable[[str], None] | None = None,
+    ) -> tuple[Draws, np.ndarray | None]:
+        """Any method, in CmdStan's own words. Also returns the metric if the method saved one.
+
+        `metric` is written to metric.json, for `method` to name.
+        """
+        with self._call() as folder:
+            if metric is not None:
+                write_stan_json(str(folder / "metric.json"), {"inv_metric": metric})
+            output = self._run(folder, method, seed, init, on_line=on_line)
+            saved = folder / "output_metric.json"
+            if saved.exists():
+                return output, np.array(json.loads(saved.read_text())["inv_metric"])
+        return output, None
+
+    def log_density(self, points: Draws, jacobian: bool = True) -> np.ndarray:
+        """The log density at each point, less the constants of `~` statements."""
+        with self._call() as folder:
+            self.parameters(points).write(folder / "points.csv")
+            method = f"log_prob constrained_params=points.csv jacobian={int(jacobian)}"
+            return self._run(folder, method, 1)["lp__"]
+
+    def dropped_constant(self, point: Draws) -> float:
+        """What `~` statements leave out of the log density."""
+        with self._call() as folder:
+            # Newton's method starts by writing the whole log density at its initial point.
+            method = "optimize jacobian=1 iter=1 save_iterations=1 algorithm=newton"
+            whole = self._run(folder, method, 1, point.point(), tolerant=True)["lp__"][0]
+        return float(whole - self.log_density(point)[0])
+
+    def unconstrain(self, points: Draws) -> np.ndarray:
+        """The points on the unconstrained scale.
+
+        CmdStan shows that scale only in a sampler's diagnostic file, so each point starts a
+        chain that takes one step too small to move it.
+        """
+        method = (
+            f"sample num_chains={len(points)} num_warmup=0 num_samples=1 adapt engaged=0 "
+            "algorithm=hmc engine=nuts max_depth=1 metric=unit_e stepsize=1e-100 init=point.json"
+        )
+        found = []
+        with self._call() as folder:
+            for row in range(len(points)):
+                write_stan_json(str(folder / f"point_{row + 1}.json"), points.point(row))
+            self._run(folder, method, 1, output="diagnostic_file=state.csv", result="state_1.csv")
+            for row in range(len(points)):
+                state = read_draws(folder / f"state_{row + 1}.csv")
+                if state is None:
+                    raise StanError("A draw could not be put on the unconstrained scale.")
+                # After the sampler's own columns come position, momentum and gradient.
+                first = state.columns.index("energy__") + 1
+                found.append(state.values[0, first:].reshape(3, -1)[0])
+        return np.array(found)
+
+    def generate(self, draws: Draws, seed: int, digits: int = 6) -> Draws:
+        """The generated quantities for each draw."""
+        with self._call() as folder:
+            self.parameters(draws).write(folder / "draws.csv")
+            method = "generate_quantities fitted_params=draws.csv"
+            return self._run(folder, method, seed, digits=digits)
+
+    @contextmanager
+    def _call(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            yield Path(folder)
+
+    def _run(
+        self,
+        folder: Path,
+        method: str,
+        seed: int,
+        init: Init | None = None,
+        *,
+        output: str = "",
+        result: str = "output.csv",
+        digits: int = _FULL_PRECISION,
+        tolerant: bool = False,
+        on_line: Callable[[str], None] | None = None,
+    ) -> Draws:
+        if init:
+            write_stan_json(str(folder / "init.json"), init)
+        # Paths are relative, since CmdStan would split a user's own at a comma.
+        arguments = (
+            f"{method} {'init=init.json' if init else ''} data file=../data.json "
+            f"random seed={seed} output file=output.csv sig_figs={digits} "
+            f"refresh={50 if on_line else 0} {output}"
+        )
+        command = [str(self.program.executable), *arguments.split()]
+        # Without a pad, glibc returns each gradient's temporaries to the system and faults them
+        # back in for the next.
+        environment = self.program.toolchain.environment | {"MALLOC_TOP_PAD_": str(2**26)}
+        status, lines = self.workers.run(command, folder, environment, on_line)
+        draws = read_draws(folder / result) if status == 0 or (tolerant and status > 0) else None
+        if draws is None:
+            raise StanError(_cause(lines, status))
+        return draws
+
+
+def _cause(lines: list[str], status: int) -> str:
+    """The line of Stan's output that best explains a failure."""
+    if status < 0:
+        return f"Stan was stopped by signal {-status}."
+    exceptions = [line for line in lines if "Exception" in line]
+    return (exceptions or lines or [f"Stan exited with status {status}."])[-1].strip()

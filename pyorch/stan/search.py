@@ -1,0 +1,226 @@
+"""Run many starts, group them into distinct modes and rank the modes by ELBO."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from pyorch.errors import ComputationError
+from pyorch.stan import approximations
+from pyorch.stan.approximations import Approximation
+from pyorch.stan.draws import Draws
+from pyorch.stan.model import Init, Model, StanError
+
+Method = Literal["laplace", "pathfinder", "advi", "fullrank"]
+
+FEWEST_STARTS = 20
+MOST_STARTS = 200
+REPEATS = 4  # how many starts must reach the best mode
+_ROUND = 10  # fixed, so that the search stops at the same start on any number of cores
+_SAME_HEIGHT = 0.1  # log density within which two optima may be one
+_SAME_OPTIMUM = 0.5  # and the most by which they differ in any parameter, in SDs
+_SAME_REGION = 3.0  # the same for the means of approximations that have no optimum
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """What an analysis knows about its model and the engine does not."""
+
+    # Initial values for one start.
+    propose: Callable[[np.random.Generator], Init] = lambda rng: {}
+    # Puts the labels of a solution in order, so that mirror images coincide.
+    relabel: Callable[[Draws], Draws] = lambda draws: draws
+    # The log of the number of mirror images, whose mass each ELBO then includes.
+    log_copies: float = 0.0
+
+
+@dataclass
+class Start:
+    """One start. If it failed, it has an `error` and no `approximation`."""
+
+    number: int
+    method: Method
+    approximation: Approximation | None = None
+    mean: Draws | None = None
+    optimum: Draws | None = None
+    height: float = np.nan  # the log density at the optimum
+    error: str = ""
+    elbo: float = np.nan
+    elbo_se: float = np.nan
+
+
+@dataclass
+class Mode:
+    """The starts that reached one optimum. `optimum` is None if there is no proper one."""
+
+    approximation: Approximation
+    optimum: Draws | None = None
+    height: float = np.nan
+    starts: list[Start] = field(default_factory=list)
+
+    @property
+    def best(self) -> Start:
+        return max(self.starts, key=lambda start: start.elbo)
+
+    def distance(self, point: Draws) -> float:
+        """The largest difference from the mode in any parameter, in SDs."""
+        draws = self.approximation.draws
+        centre = draws.mean() if self.optimum is None else self.optimum
+        spread = np.maximum(draws.values.std(axis=0), 1e-8)
+        return float((np.abs(point.values - centre.values) / spread).max())
+
+
+@dataclass(frozen=True)
+class Search:
+    """All starts in order, and the modes from best to worst."""
+
+    starts: list[Start]
+    modes: list[Mode]
+
+    @property
+    def repeated(self) -> bool:
+        return bool(self.modes) and len(self.modes[0].starts) >= REPEATS
+
+
+def search(
+    model: Model, hooks: Hooks, method: Method = "laplace", starts: int | None = None
+) -> Search:
+    """Make exactly `starts` starts, or by default go on until the best mode has been repeated."""
+    searcher = _Searcher(model, hooks, method)
+    found = searcher.extend(starts or FEWEST_STARTS)
+    # A search in which every start failed is not made longer: the cause is in the model.
+    while not starts and found.modes and not found.repeated and len(found.starts) < MOST_STARTS:
+        found = searcher.extend(_ROUND)
+    if not found.modes:
+        raise ComputationError(
+            f"All {len(found.starts)} starts failed. The first said: {found.starts[0].error}"
+        )
+    return found
+
+
+class _Searcher:
+    def __init__(self, model: Model, hooks: Hooks, method: Method) -> None:
+        self.model, self.hooks, self.method = model, hooks, method
+        self.workers = model.workers
+        self.starts: list[Start] = []
+        self.modes: list[Mode] = []
+        self.constant: float | None = None
+
+    def extend(self, count: int) -> Search:
+        numbers = range(len(self.starts) + 1, len(self.starts) + count + 1)
+        label = f"Starts {numbers[0]} to {numbers[-1]} ({self.method})"
+        with self.workers.progress.bar(label, count + 1) as advance:
+
+            def run(number: int) -> Start:
+                start = self._start(number)
+                advance(1)
+                return start
+
+            new = self.workers.map(run, numbers)
+            unplaced = self._group_by_optimum(new)
+            self.workers.map(self._fall_back, unplaced)
+            self._group_by_mean(unplaced)
+        for start in new:
+            if start.approximation:
+                start.elbo = start.approximation.elbo + self.hooks.log_copies
+                start.elbo_se = start.approximation.elbo_se
+        self.starts += new
+        return Search(self.starts, sorted(self.modes, key=lambda mode: -mode.best.elbo))
+
+    def _init(self, number: int) -> Init:
+        return self.hooks.propose(self.workers.rng("proposal", number))
+
+    def _start(self, number: int) -> Start:
+        """Whatever the method, a start's mode is the optimum that L-BFGS climbs to from it."""
+        start, seed = Start(number, self.method), self.workers.seed("start", number)
+        try:
+            if self.method == "laplace":
+                optimum, height = self.model.optimize(self._init(number), seed)
+            else:
+                optimum, height = self.model.optimize(self._approximate(start).point(), seed)
+            ordered = self.hooks.relabel(optimum)
+            if not np.allclose(ordered.values, optimum.values):
+                # An edited model need not be symmetric in the labels.
+                optimum, height = self.model.optimize(ordered.point(), seed)
+            start.optimum, start.height = optimum, height
+        except StanError as error:
+            start.error = "" if start.approximation else str(error)
+        return start
+
+    def _approximate(self, start: Start) -> Draws:
+        init, seed = self._init(start.number), self.workers.seed("start", start.number)
+        if start.method == "pathfinder":
+            found = approximations.pathfinder(self.model, init, seed)
+        else:
+            found = approximations.advi(self.model, init, seed, start.method == "fullrank")
+        draws = self.hooks.relabel(found.draws)
+        start.approximation = Approximation(draws, found.log_ratios, found.extra_se)
+        start.mean = draws.mean()
+        return start.mean
+
+    def _group_by_optimum(self, starts: list[Start]) -> list[Start]:
+        """Place starts in modes, with one Hessian a mode. Returns those with no proper optimum."""
+        unplaced = [start for start in starts if not np.isfinite(start.height)]
+        waiting = [start for start in starts if np.isfinite(start.height)]
+        while waiting := [start for start in waiting if not self._join(start)]:
+            leaders: list[Start] = []
+            for start in waiting:
+                if all(abs(start.height - other.height) > _SAME_HEIGHT for other in leaders):
+                    leaders.append(start)
+            opened = self.workers.map(partial(self._open, self._constant(leaders)), leaders)
+            for leader, mode in zip(leaders, opened, strict=True):
+                if mode is None:
+                    unplaced.append(leader)
+                    waiting = [start for start in waiting if start is not leader]
+                else:
+                    self.modes.append(mode)
+        return sorted(unplaced, key=lambda start: start.number)
+
+    def _constant(self, leaders: list[Start]) -> float:
+        if self.constant is None:
+            # The lowest optimum is the least likely to be a singularity, where digits are lost.
+            optimum = min(leaders, key=lambda start: start.height).optimum
+            assert optimum is not None
+            self.constant = self.model.dropped_constant(optimum)
+        return self.constant
+
+    def _open(self, constant: float, start: Start) -> Mode | None:
+        assert start.optimum is not None
+        with suppress(StanError):
+            seed = self.workers.seed("mode", start.number)
+            gaussian = approximations.laplace(self.model, start.optimum, seed, constant)
+            return Mode(gaussian, start.optimum, start.height)
+        return None
+
+    def _join(self, start: Start) -> bool:
+        assert start.optimum is not None
+        for mode in self.modes:
+            level = abs(start.height - mode.height) <= _SAME_HEIGHT
+            if level and mode.distance(start.optimum) <= _SAME_OPTIMUM:
+                mode.starts.append(start)
+                if start.method == "laplace":
+                    start.approximation, start.mean = mode.approximation, start.optimum
+                return True
+        return False
+
+    def _fall_back(self, start: Start) -> None:
+        """Pathfinder needs no optimum, so it takes over where the Laplace method has none."""
+        if start.method == "laplace":
+            start.method, start.error = "pathfinder", ""
+            try:
+                self._approximate(start)
+            except StanError as error:
+                start.error = str(error)
+
+    def _group_by_mean(self, starts: list[Start]) -> None:
+        for start in starts:
+            if start.approximation is None or start.mean is None:
+                continue
+            distances = [mode.distance(start.mean) for mode in self.modes]
+            if distances and min(distances) <= _SAME_REGION:
+                self.modes[int(np.argmin(distances))].starts.append(start)
+            else:
+                self.modes.append(Mode(start.approximation, starts=[start]))

@@ -1,0 +1,155 @@
+"""One column of text cells, read as numbers or categories on demand."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pyorch.errors import InputError, counted, listed
+
+MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+TRUTH = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+
+_LIMIT = re.compile(r"(<=?|≤|>=?|≥)\s*")
+# A number's whole form, for each decimal mark. Thousands are grouped by the other mark or a space.
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(([1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, other in ((".", ","), (",", "."))
+}
+
+
+def fold(text: str) -> str:
+    """A spelling that ignores letter case and stray spaces."""
+    return " ".join(text.split()).casefold()
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The number that a cell spells under each decimal mark that fits it."""
+    cell = " ".join(cell.replace("−", "-").split())
+    found = {
+        mark: float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(mark, "."))
+        for mark, form in _FORMS.items()
+        if form.fullmatch(cell)
+    }
+    return {mark: number for mark, number in found.items() if np.isfinite(number)}
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells use, if they show exactly one."""
+    marks = {mark for cell in cells if len(found := _readings(cell)) == 1 for mark in found}
+    return marks.pop() if len(marks) == 1 else None
+
+
+@dataclass(frozen=True)
+class Column:
+    source: str  # the file, for messages
+    name: str
+    cells: np.ndarray  # text without surrounding spaces
+    rows: np.ndarray  # each cell's row as a spreadsheet numbers it
+    # The mark that settles a cell like "1,234" when its own column does not.
+    decimal: Callable[[], str | None] = lambda: "."
+    missing_codes: Sequence[str | float] = ()
+    levels: Sequence[str] | None = None  # the order of a DataFrame's categories
+
+    def take(self, people: np.ndarray) -> "Column":
+        return replace(self, cells=self.cells[people], rows=self.rows[people])
+
+    def error(self, bad: np.ndarray, what: str, rest: str) -> InputError:
+        """An error in the form: file, column: 2 values are `what` (rows 3, 9)`rest`."""
+        rows = self.rows[bad].tolist()
+        return InputError(
+            f'{self.source}, column "{self.name}": {counted(len(rows), "value is", "values are")} '
+            f"{what} (row{'s' * (len(rows) > 1)} {listed(rows)}){rest}"
+        )
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        words = MISSING | {fold(code) for code in self.missing_codes if isinstance(code, str)}
+        numbers = {code for code in self.missing_codes if not isinstance(code, str)}
+
+        def is_present(cell: str) -> bool:
+            return fold(cell) not in words and not (numbers & self._meanings(cell))
+
+        return self._each(is_present, bool)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether most cells are numbers, so that any text among them is a mistake."""
+        cells = Counter(self.cells[self.present])
+        if self.levels is not None:
+            return False
+        if all(fold(cell) in TRUTH for cell in cells):
+            return True
+        numbers = sum(n for cell, n in cells.items() if _readings(_LIMIT.sub("", cell, count=1)))
+        return 2 * numbers > cells.total()
+
+    def measurements(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers (NaN if missing), and their sides: 1 for "<3", -1 for ">3", else 0."""
+        distinct = set(self.cells[self.present])
+        if all(fold(cell) in TRUTH for cell in distinct):
+            truth = self._each(lambda cell: TRUTH.get(fold(cell), np.nan), float)
+            return np.where(self.present, truth, np.nan), np.zeros(len(self.cells))
+
+        limits = {cell: found for cell in distinct if (found := _LIMIT.match(cell))}
+        readings = {c: _readings(c[limits[c].end() :] if c in limits else c) for c in distinct}
+        if text := sorted(cell for cell, found in readings.items() if not found):
+            raise self.error(
+                self._each(set(text).__contains__, bool),
+                "text in a column of numbers",
+                f', such as "{text[0][:40]}". Correct the cells, or if they mean "unknown", list '
+                "them in missing_codes.",
+            )
+        marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
+        mark = next(iter(marks)) if len(marks) == 1 else None
+        unclear = sorted(cell for cell, found in readings.items() if len(set(found.values())) > 1)
+        if unclear and not (mark := mark or (None if marks else self.decimal())):
+            raise self.error(
+                self._each(set(unclear).__contains__, bool),
+                "ambiguous",
+                f': the mark in "{unclear[0]}" may set off decimals or thousands. Save the column '
+                'without thousands separators, or set decimal = "." or "," in the study file.',
+            )
+        numbers = {c: found.get(mark or ".", max(found.values())) for c, found in readings.items()}
+        sides = {cell: 1 if found[1][0] in "<≤" else -1 for cell, found in limits.items()}
+        return (
+            self._each(lambda cell: numbers.get(cell, np.nan), float),
+            self._each(lambda cell: sides.get(cell, 0), float),
+        )
+
+    def numbers(self) -> np.ndarray:
+        values, sides = self.measurements()
+        if sides.any():
+            raise self.error(
+                sides != 0,
+                f'censored, such as "{self.cells[sides != 0][0]}"',
+                ", and only an outcome can be. Replace the cells with numbers.",
+            )
+        return values
+
+    def categories(self) -> np.ndarray:
+        """Each cell in its category's commonest spelling, or "" if missing."""
+        spelling: dict[str, str] = {}
+        for cell, _ in Counter(self.cells[self.present]).most_common():
+            spelling.setdefault(fold(cell), cell)
+        return self._each(lambda cell: spelling.get(fold(cell), ""), object)
+
+    def values(self) -> np.ndarray:
+        """Floats if the column is numeric, and otherwise text."""
+        return self.numbers() if self.is_numeric else self.categories()
+
+    def _meanings(self, cell: str) -> set[float]:
+        """The number in a cell, for comparison with the missing codes."""
+        found = _readings(cell) if self.missing_codes else {}
+        if len(set(found.values())) > 1:
+            return {found[self.decimal() or "."]}
+        return set(found.values())
+
+    def _each(self, function: Callable[[str], object], kind: type) -> np.ndarray:
+        results = {cell: function(cell) for cell in set(self.cells)}
+        return np.array([results[cell] for cell in self.cells], dtype=kind)

@@ -1,0 +1,107 @@
+"""Columns found by name, and tables joined by id."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyorch.errors import InputError, suggestion
+from pyorch.tables.column import Column, fold
+
+MissingCodes = Sequence[str | float] | Mapping[str, Sequence[str | float]]
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: list[Column]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.columns[0].rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Column:
+        """The column with this name. Case and stray spaces matter only to break a tie."""
+        found = [column for column in self.columns if fold(column.name) == fold(name)]
+        if len({column.source for column in found}) > 1:
+            raise InputError(
+                f'{self.source}: column "{name}" is in both {found[0].source} and '
+                f"{found[-1].source}. Give one table a prefix: "
+                'data = ["first.csv", { path = "second.csv", prefix = "second_" }].'
+            )
+        found = [column for column in found if column.name == name] or found
+        if len(found) > 1:
+            raise InputError(f'{self.source}: {len(found)} columns are named "{name}". Rename one.')
+        if not found:
+            known = [column.name for column in self.columns]
+            raise InputError(f'{self.source} has no column "{name}". {suggestion(name, known)}')
+        return found[0]
+
+    def take(self, people: np.ndarray) -> "Table":
+        return Table(self.source, [column.take(people) for column in self.columns])
+
+    def with_missing_codes(self, codes: MissingCodes) -> "Table":
+        """Codes for every column, or by column name."""
+        if isinstance(codes, Mapping):
+            named = {id(self[name]): own for name, own in codes.items()}
+        else:
+            named = {id(column): codes for column in self.columns}
+        columns = [replace(c, missing_codes=named.get(id(c), ())) for c in self.columns]
+        return Table(self.source, columns)
+
+    def ids(self, name: str) -> np.ndarray:
+        """The id column as text, checked to name each row once."""
+        column = self[name]
+        if not column.present.all():
+            raise column.error(~column.present, "missing", ", and every row needs an id.")
+        totals = np.array([fold(cell).rstrip(":") in _SUMMARY_WORDS for cell in column.cells])
+        if totals.any():
+            raise column.error(totals, "a summary, not a person", ". Delete the row.")
+        counts = Counter(column.cells)
+        repeated = np.array([counts[cell] > 1 for cell in column.cells])
+        if repeated.any():
+            raise column.error(
+                repeated, "repeated", ", and there must be one row a person. Keep one of each."
+            )
+        return column.cells
+
+
+_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+
+def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:
+    """`first`, with the columns of `other` beside it, missing where `other` lacks the person."""
+    ours, theirs = first.ids(id_name), other.ids(id_name)
+    key = other[id_name]
+    position = {person: row for row, person in enumerate(theirs)}
+    rows = np.array([position.get(person, -1) for person in ours])
+
+    def loosely(person: str) -> str:
+        return fold(person).removesuffix(".0").lstrip("0")
+
+    unmatched = {loosely(person) for person in ours[rows < 0]}
+    known = set(ours)
+    respelled = np.array([p not in known and loosely(p) in unmatched for p in theirs])
+    if respelled.any():
+        raise key.error(
+            respelled,
+            f"the same as ids in {first.source} but for letter case or zeros",
+            ". Ids are text: spell them alike in both tables.",
+        )
+    if (rows < 0).all():
+        raise InputError(f'{other.source}, column "{key.name}": no id is also in {first.source}.')
+    joined = [
+        replace(
+            column,
+            name=prefix + column.name,
+            cells=np.where(rows < 0, "", column.cells[rows]),
+            rows=column.rows[rows],
+        )
+        for column in other.columns
+        if column is not key
+    ]
+    return Table(f"{first.source} with {other.source}", first.columns + joined)

@@ -1,0 +1,34 @@
+// The standard normal distribution with one value a person. Stan's own vectorised densities
+// return only the sum, and a mixture needs each person's term.
+//
+// Pass these functions a variable: stanc's optimiser repeats an expression wherever it is used.
+
+/** log phi(z), elementwise. */
+vector log_density(vector z) {
+  return fma(-0.5, square(z), -0.5 * log(2 * pi()));
+}
+
+/** log Phi(z), elementwise, accurate far into the lower tail. */
+vector log_below(vector z) {
+  // erfc underflows near z = -38. `excess` is min(z + 36, 0), written with abs because fmin
+  // would switch off the fast memory layout.
+  vector[rows(z)] shifted = z + 36;
+  vector[rows(z)] excess = 0.5 * (shifted - abs(shifted));
+  vector[rows(z)] result = log(0.5 * erfc((excess - z) * inv(sqrt2())));
+  if (sum(excess) < 0) {
+    // Past -36, Phi(z) is phi(z) / (|z| + 1 / |z|) to within 2e-6.
+    vector[rows(z)] far = 36 - excess;
+    result -= 0.5 * (square(far) - 36 ^ 2) + log((far + inv(far)) * inv(36 + inv(36)));
+  }
+  return result;
+}
+
+/** log(Phi(z + half) - Phi(z - half)), elementwise. */
+vector log_between(vector z, vector half) {
+  // The interval is mirrored into the lower tail, where Phi keeps its precision.
+  vector[rows(z)] centre = -abs(z);
+  vector[rows(z)] high = centre + half;
+  vector[rows(z)] low = centre - half;
+  vector[rows(z)] log_high = log_below(high);
+  return log_high + log1m_exp(log_below(low) - log_high);
+}

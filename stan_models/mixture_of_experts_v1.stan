@@ -18,38 +18,35 @@ functions {
   #include functions/mixture.stan
 
   /** log p(person's outcomes | class): a row a person, a column a class. */
-  matrix class_log_lik(matrix beta, matrix sigma, data matrix X, data array[] matrix pick,
-                       data array[] vector y, data matrix exact, data array[] vector side,
-                       data array[] vector half_width, data array[,] int censored,
-                       data array[,] int rounded) {
-    matrix[rows(X), cols(beta)] result;
+  matrix class_log_lik(matrix beta, matrix sigma, data array[] matrix pick, data matrix exact,
+                       data array[] matrix at_value, data array[] matrix at_limit,
+                       data array[] matrix at_low, data array[] matrix at_high,
+                       data array[,] int censored, data array[,] int rounded) {
+    matrix[rows(exact), cols(beta)] result;
     for (k in 1 : cols(beta)) {
-      // Each exact value's density has a factor 1 / sigma. Missing values contribute nothing.
-      vector[rows(X)] total = exact * -log(sigma[ : , k]);
-      for (j in 1 : size(y)) {
-        // sigma[j, k], read through a slice: a scalar index here would triple the run time.
-        real scale = sum(sigma[j : j, k]);
-        vector[rows(X)] z = (y[j] - X * (pick[j] * beta[ : , k])) / scale;
+      // -2 log likelihood. It starts with each exact value's factor 1 / (sigma * sqrt(2 pi)).
+      vector[rows(exact)] deviance = exact * (2 * log(sigma[ : , k]) + log(2 * pi()));
+      for (j in 1 : cols(exact)) {
+        vector[rows(pick[j])] b = residual_weights(pick[j], beta[ : , k], sigma[j : j, k]);
 
-        // Exact values: the density.
-        total += exact[ : , j] .* log_density(z);
+        // Exact values: the normal density. z is (y - X * beta) / sigma, and 0 for other cells.
+        vector[rows(exact)] z = at_value[j] * b;
+        deviance += square(z);
 
         // Censored values: the probability of lying beyond the limit.
         if (censored[j, 1] > 0) {
-          array[censored[j, 1]] int who = rows_in(censored[j]);
-          vector[size(who)] limit = side[j][who] .* z[who];
-          total += abs(side[j]) .* log_below(limit)[places_in(censored[j])];
+          vector[censored[j, 1]] z_limit = at_limit[j, : censored[j, 1]] * b;
+          deviance = add_at(deviance, censored[j], -2 * log_below(z_limit));
         }
 
         // Coarsely rounded values: the probability of the interval that rounds to them.
         if (rounded[j, 1] > 0) {
-          array[rounded[j, 1]] int who = rows_in(rounded[j]);
-          vector[size(who)] middle = z[who];
-          vector[size(who)] half = half_width[j][who] / scale;
-          total += is_positive(half_width[j]) .* log_between(middle, half)[places_in(rounded[j])];
+          vector[rounded[j, 1]] z_low = at_low[j, : rounded[j, 1]] * b;
+          vector[rounded[j, 1]] z_high = at_high[j, : rounded[j, 1]] * b;
+          deviance = add_at(deviance, rounded[j], -2 * log_between(z_low, z_high));
         }
       }
-      result[ : , k] = total;
+      result[ : , k] = -0.5 * deviance;
     }
     return result;
   }
@@ -88,18 +85,26 @@ data {
   int<lower=0, upper=4> per_person;           // which generated quantities to write
 }
 transformed data {
-  array[J] matrix[P, B] pick = rep_array(rep_matrix(0, P, B), J); // pick[j] * beta: j's effects
+  // pick[j] * beta sets outcome j's coefficients against the columns of [y, X].
+  array[J] matrix[1 + P, B] pick = rep_array(rep_matrix(0, 1 + P, B), J);
   vector[B] beta_prior;
   for (b in 1 : B) {
-    pick[outcome_of[b], column_of[b], b] = 1;
+    pick[outcome_of[b], 1 + column_of[b], b] = 1;
     beta_prior[b] = column_of[b] == 1 ? prior_intercept : prior_effect;
   }
 
-  array[J, 1 + 2 * N] int censored;
-  array[J, 1 + 2 * N] int rounded;
+  // Each kind of cell gets its rows of [y, X], so that one product gives all its residuals.
+  array[J, 2 + 2 * N] int censored = index_of(side);
+  array[J, 2 + 2 * N] int rounded = index_of(half_width);
+  array[J] matrix[N, 1 + P] at_value;
+  array[J] matrix[max(censored[ : , 1]), 1 + P] at_limit;
+  array[J] matrix[max(rounded[ : , 1]), 1 + P] at_low, at_high;
   for (j in 1 : J) {
-    censored[j] = index_of(side[j]);
-    rounded[j] = index_of(half_width[j]);
+    at_value[j] = diag_pre_multiply(exact[ : , j], append_col(y[j], X));
+    // The sign turns an upper limit into a lower one, as the distribution is symmetric.
+    at_limit[j] = rows_at(diag_pre_multiply(side[j], append_col(y[j], X)), censored, j);
+    at_low[j] = rows_at(append_col(y[j] - half_width[j], X), rounded, j);
+    at_high[j] = rows_at(append_col(y[j] + half_width[j], X), rounded, j);
   }
 
   matrix[K - 1, K] to_effects = steps_to_effects(K);
@@ -135,8 +140,8 @@ model {
   }
   if (use_likelihood) {
     matrix[N, K] gate = Z * gamma;
-    matrix[N, K] joint = gate + class_log_lik(beta, sigma, X, pick, y, exact, side, half_width,
-                                              censored, rounded);
+    matrix[N, K] joint = gate + class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
+                                              at_low, at_high, censored, rounded);
     target += sum(log_sum_exp_rows(joint)) - sum(log_sum_exp_rows(gate)) + log_jacobian_sum;
   }
 }
@@ -150,12 +155,12 @@ generated quantities {
 
   if (per_person > 0) {
     matrix[N, K] gate = Z * gamma;
-    matrix[N, K] joint = gate + class_log_lik(beta, sigma, X, pick, y, exact, side, half_width,
-                                              censored, rounded);
+    matrix[N, K] joint = gate + class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
+                                              at_low, at_high, censored, rounded);
     array[K] matrix[N, J] centre;
     for (k in 1 : K) {
       for (j in 1 : J) {
-        centre[k,  : , j] = X * (pick[j] * beta[ : , k]);
+        centre[k,  : , j] = X * (pick[j, 2 : ] * beta[ : , k]);
       }
     }
 

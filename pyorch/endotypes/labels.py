@@ -30,7 +30,7 @@ class Labels:
         """One relabelling for all draws: by the anchor's effect, or else commonest class first."""
         if "gate_step" not in draws.variables:  # one class
             return draws
-        gamma = _gamma(draws).mean(axis=0)
+        gamma = gate_effects(draws).mean(axis=0)
         order = np.argsort(gamma[self._anchor] if self._anchor else -gamma[0], kind="stable")
         return self.permute(draws, np.tile(order, (len(draws), 1)))
 
@@ -51,7 +51,9 @@ class Labels:
             for name, axes in self._axes.items()
             if axes and name in draws.variables
         }
-        return draws.replace({**moved, "gate_step": np.diff(move(_gamma(draws), [2]), axis=2)})
+        return draws.replace(
+            {**moved, "gate_step": np.diff(move(gate_effects(draws), [2]), axis=2)}
+        )
 
     def anchor_separates(self, draws: Draws) -> bool:
         """Whether the anchor's constraint would leave this mode whole."""
@@ -67,6 +69,6 @@ def matching(memberships: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.array([linear_sum_assignment(overlap, maximize=True)[1] for overlap in overlaps])
 
 
-def _gamma(draws: Draws) -> np.ndarray:
+def gate_effects(draws: Draws) -> np.ndarray:
     """The gate's effects relative to class 1, shaped (draws, columns, classes)."""
     return np.pad(np.cumsum(draws["gate_step"], axis=2), ((0, 0), (0, 0), (1, 0)))

@@ -46,7 +46,9 @@ class Outcome(_Section):
         if len(limits) == 2 and limits[0] >= limits[1]:
             raise ValueError("lower_limit must be below upper_limit.")
         if self.family == "lognormal" and any(limit <= 0 for limit in limits):
-            raise ValueError("a lognormal outcome's limits must be above 0: give the assay's limit.")
+            raise ValueError(
+                "a lognormal outcome's limits must be above 0: give the assay's limit."
+            )
         return self
 
 
@@ -93,7 +95,9 @@ class Study(_Section):
             return outcomes
         for name in outcomes.keys() & cls.model_fields.keys():
             if not isinstance(outcomes[name], dict):
-                raise ValueError(f'"{name}" is below [outcomes], so TOML reads it as one. Move it up.')
+                raise ValueError(
+                    f'"{name}" is below [outcomes], so TOML reads it as one. Move it up.'
+                )
         return {name: {"family": o} if isinstance(o, str) else o for name, o in outcomes.items()}
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """Write a run in a hidden folder, and move it into place only when it is whole."""
 
-import hashlib
 import json
 import os
 import re
@@ -26,11 +25,6 @@ if TYPE_CHECKING:
 Timings = dict[str, dict[str, float]]
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def write_json(path: Path, content: Any) -> None:
     """Replace the file in one step. Numbers that JSON lacks, such as NaN, become null."""
     plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
@@ -48,6 +42,11 @@ def timed(timings: Timings, stage: str) -> Iterator[None]:
         "wall_s": round(time.perf_counter() - wall, 3),
         "cpu_s": round(sum(os.times()[:4]) - cpu, 3),
     }
+
+
+def record_timings(run: Run, timings: Timings) -> Run:
+    write_json(run.path / "run.json", run.manifest | {"timings": timings})
+    return load_run(run.path)
 
 
 class Draft:
@@ -107,7 +106,9 @@ def claim(name: str, identity: dict[str, Any], overwrite: bool) -> Iterator[Run 
         RUNS.mkdir(exist_ok=True)
         lock = FileLock(RUNS / f".{name}.lock", blocking=False).acquire()
     except Timeout:
-        raise InputError(f"Another command is writing {RUNS / name}. Wait, or use --name.") from None
+        raise InputError(
+            f"Another command is writing {RUNS / name}. Wait, or use --name."
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot write to {path.parent}: {error.strerror}.") from None
     with lock:

@@ -33,7 +33,9 @@ class Run:
     manifest: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"<Run {self.name!r} at {self.path}: {'passed' if self.passed else 'failed a check'}>"
+        return (
+            f"<Run {self.name!r} at {self.path}: {'passed' if self.passed else 'failed a check'}>"
+        )
 
     @property
     def name(self) -> str:

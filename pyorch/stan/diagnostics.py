@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -31,8 +32,6 @@ def convergence(draws: np.ndarray) -> dict[str, np.ndarray]:
 
     A quantity that never moves has an infinite R-hat and no effective draws.
     """
-    from arviz_stats.base import array_stats
-
     axes = {"chain_axis": 0, "draw_axis": 1}
     with np.errstate(all="ignore"):
         r_hat = array_stats.rhat(draws, **axes)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyorch.errors import ComputationError
+from pyorch.options import DRAWS
 from pyorch.stan.approximations import Approximation
 from pyorch.stan.diagnostics import LEAST_ESS, MOST_R_HAT, Diagnosis, diagnose
 from pyorch.stan.draws import Draws, stack
 from pyorch.stan.model import Init, Model, StanError
 
 CHAINS = 4
-DRAWS = 750  # a chain, at first
 MOST_DRAWS = 8000
 _NEARLY_GAUSSIAN = 1.0  # the SD of log p - log q below which fixed trajectories suffice
+_QUARTER_PERIOD = math.pi / 2
 _MOST_DENSE = 200  # parameters, beyond which warm-up cannot learn a dense metric
 
 
@@ -36,7 +37,7 @@ class Sampler:
         engine = "nuts"
         if self.leaps:
             # Jitter keeps the trajectory from matching any direction's period.
-            engine = f"static int_time={(self.leaps + 0.5) * self.step} stepsize_jitter=0.15"
+            engine = f"static int_time={(self.leaps + 0.5) * self.step} stepsize_jitter=0.1"
         return (
             f"sample num_warmup={self.warmup} num_samples={draws} adapt {adapt} algorithm=hmc "
             f"engine={engine} stepsize={self.step} metric={'dense_e' if self.dense else 'diag_e'}"
@@ -106,11 +107,11 @@ def _samplers(start: Approximation) -> Iterator[Sampler]:
     if metric is not None:
         # Under this metric the posterior is close to a standard normal, where the energy error
         # grows as dimension * step^4, and a quarter period gives an independent draw.
-        step = min(1.4 * len(metric) ** -0.25, 0.8)
+        step = min(1.3 * len(metric) ** -0.25, 0.8)
         if start.misfit < _NEARLY_GAUSSIAN:
-            leaps = math.ceil(1.7 / step)
-            yield Sampler("fixed-length HMC", 25, metric, 1.7 / leaps, leaps)
-        yield Sampler("NUTS, metric from the mode", 50, metric, 0.8 * step)
+            leaps = math.ceil(_QUARTER_PERIOD / step)
+            yield Sampler("fixed-length HMC", 25, metric, _QUARTER_PERIOD / leaps, leaps)
+        yield Sampler("NUTS, metric from the mode", 50, metric, 0.9 * step)
     dense = len(start.draws.columns) <= _MOST_DENSE
     if metric is not None and not dense:
         metric = np.diag(metric)

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
 from pyorch.errors import ComputationError
+from pyorch.options import Method
 from pyorch.stan import approximations
 from pyorch.stan.approximations import Approximation
 from pyorch.stan.draws import Draws
 from pyorch.stan.model import Init, Model, StanError
-
-Method = Literal["laplace", "pathfinder", "advi", "fullrank"]
 
 FEWEST_STARTS = 20
 MOST_STARTS = 200

@@ -11,6 +11,7 @@ from pyorch.errors import InputError
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the models inside the package; a checkout holds them beside it.
 SHIPPED = next(p for p in (_PACKAGE / "stan_models", _PACKAGE.parent / "stan_models") if p.is_dir())
+MIXTURE = SHIPPED / "mixture_of_experts_v1.stan"
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _INCLUDE = re.compile(r"""#include\s+(?:"([^"]+)"|<([^>]+)>|(\S+))""")

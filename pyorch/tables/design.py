@@ -26,6 +26,7 @@ class Design:
     uses: list[list[int]]  # each formula's columns, with the intercept first
     centre: np.ndarray
     scale: np.ndarray
+    step: np.ndarray  # a natural change in each column: one SD, or an indicator's whole range
 
     def raw(self, variables: Variables, people: int) -> np.ndarray:
         """The columns in the user's units, NaN where a variable is missing."""
@@ -52,6 +53,7 @@ class Design:
             "uses": self.uses,
             "centre": self.centre.tolist(),
             "scale": self.scale.tolist(),
+            "step": self.step.tolist(),
         }
 
 
@@ -79,15 +81,18 @@ def learn_design(formulas: Sequence[Formula], variables: Variables, table: Table
     expanded = [_expand(formula, states, variables, len(table)) for formula in formulas]
     columns = {name: values for found in expanded for name, values in found.items()}
     names = list(columns)
-    centre, scale = np.zeros(len(names)), np.ones(len(names))
+    centre, scale, step = np.zeros(len(names)), np.ones(len(names)), np.ones(len(names))
     for position, values in enumerate(columns.values()):
         values = values[~np.isnan(values)]
         if position and len(values):
             centre[position] = values.mean()
             # An indicator is scaled as if balanced, so a rare level does not get a vague prior.
-            scale[position] = np.ptp(values) / 2 if len(set(values)) == 2 else values.std() or 1.0
+            indicator = len(np.unique(values)) == 2
+            step[position] = np.ptp(values) if indicator else values.std()
+            if np.ptp(values):
+                scale[position] = step[position] / 2 if indicator else step[position]
     uses = [[names.index(name) for name in found] for found in expanded]
-    return Design(formulas, states, names, uses, centre, scale)
+    return Design(formulas, states, names, uses, centre, scale, step)
 
 
 def _expand(

@@ -154,7 +154,9 @@ class Expression:
                 return self._compile(ast.BoolOp(ast.And(), list(links)))
             case ast.Call(ast.Name(id=alias), arguments, keywords):
                 return self._call(self._quoted.get(alias, alias), arguments, bool(keywords))
-        raise self._error("only columns, numbers, arithmetic, comparisons and transforms are allowed")
+        raise self._error(
+            "only columns, numbers, arithmetic, comparisons and transforms are allowed"
+        )
 
     def _call(
         self, name: str, arguments: list[ast.expr], has_keywords: bool

@@ -96,7 +96,9 @@ class Factor:
 
     def _spline(self, values: np.ndarray, state: State) -> list[np.ndarray]:
         """The basis. Beyond the cohort's range, bs stays level and ns goes on in a line."""
-        options = self.options if self.options.keys() & {"df", "knots"} else self.options | {"df": 4}
+        options = (
+            self.options if self.options.keys() & {"df", "knots"} else self.options | {"df": 4}
+        )
         try:
             if self.function == "bs":
                 basis = basis_spline(values, **options, extrapolation="clip", _state=state)

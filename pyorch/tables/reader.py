@@ -102,7 +102,9 @@ def _records(text: str, separator: str, source: str) -> list[tuple[int, list[str
     try:
         rows = [[cell.strip() for cell in cells] for cells in reader]
     except csv.Error as error:
-        raise InputError(f"{source}, row {reader.line_num}: {error}. Look for a stray quote.") from None
+        raise InputError(
+            f"{source}, row {reader.line_num}: {error}. Look for a stray quote."
+        ) from None
     for number, cells in enumerate(rows, 1):
         # An unclosed quote swallows the rows after it, and their people would vanish.
         if any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 1) for cell in cells):

@@ -35,35 +35,51 @@ real class_contrast_lpdf(row_vector effects, real scale) {
 }
 
 /**
- * An index of the people whose flag is not zero: their number, then their rows (padded to N),
- * then for everyone their place among those rows (1 for people who have none).
+ * The weights b for which [y, X] * b is (y - X * beta) / sigma.
+ * `sigma` is a slice of one element: a scalar index would switch off the fast memory layout.
  */
-array[] int index_of(vector flag) {
-  int N = rows(flag);
-  array[1 + 2 * N] int index = rep_array(1, 1 + 2 * N);
-  int n = 0;
-  for (i in 1 : N) {
-    if (flag[i] != 0) {
-      n += 1;
-      index[1 + n] = i;
-      index[1 + N + i] = n;
+vector residual_weights(data matrix pick, vector beta, vector sigma) {
+  return (one_hot_vector(rows(pick), 1) - pick * beta) / sum(sigma);
+}
+
+/**
+ * For each outcome, an index of the people whose flag is not zero: their number, their rows
+ * (padded to N), and then the N + 1 row starts of the sparse matrix that puts them in place.
+ */
+array[,] int index_of(array[] vector flag) {
+  int N = rows(flag[1]);
+  array[size(flag), 2 + 2 * N] int index = rep_array(1, size(flag), 2 + 2 * N);
+  for (j in 1 : size(flag)) {
+    int n = 0;
+    for (i in 1 : N) {
+      if (flag[j, i] != 0) {
+        n += 1;
+        index[j, 1 + n] = i;
+      }
+      index[j, 2 + N + i] = n + 1;
     }
+    index[j, 1] = n;
   }
-  index[1] = n;
   return index;
 }
 
-/** The rows of the people in an index. */
-array[] int rows_in(array[] int index) {
-  return index[2 : (1 + index[1])];
+/** The rows of x in outcome j's index, padded to the length of the longest index. */
+matrix rows_at(matrix x, array[,] int index, int j) {
+  return x[index[j, 2 : (1 + max(index[ : , 1]))]];
 }
 
-/** Each person's place among the rows of an index. */
-array[] int places_in(array[] int index) {
-  return index[(2 + size(index) %/% 2) : ];
-}
-
-/** 1 where x is above zero and 0 where it is zero. */
-vector is_positive(data vector x) {
-  return x ./ fmax(x, 1e-300);
+/** `total` with `terms` added for the people in an index. */
+vector add_at(vector total, array[] int index, vector terms) {
+  int N = rows(total);
+  int n = index[1];
+  vector[n] own = terms;
+  vector[N] result = total;
+  // Indexed assignment is the faster for a few people, and a sparse product for many.
+  if (20 * n < N) {
+    result[index[2 : (1 + n)]] += own;
+  } else {
+    result += csr_matrix_times_vector(N, n, ones_vector(n), linspaced_int_array(n, 1, n),
+                                      index[(2 + N) : ], own);
+  }
+  return result;
 }

@@ -1,12 +1,7 @@
-// The standard normal distribution with one value a person. Stan's own vectorised densities
+// Standard normal probabilities with one value a person. Stan's own vectorised functions
 // return only the sum, and a mixture needs each person's term.
 //
 // Pass these functions a variable: stanc's optimiser repeats an expression wherever it is used.
-
-/** log phi(z), elementwise. */
-vector log_density(vector z) {
-  return fma(-0.5, square(z), -0.5 * log(2 * pi()));
-}
 
 /** log Phi(z), elementwise, accurate far into the lower tail. */
 vector log_below(vector z) {
@@ -23,12 +18,11 @@ vector log_below(vector z) {
   return result;
 }
 
-/** log(Phi(z + half) - Phi(z - half)), elementwise. */
-vector log_between(vector z, vector half) {
+/** log(Phi(high) - Phi(low)), elementwise. */
+vector log_between(vector low, vector high) {
   // The interval is mirrored into the lower tail, where Phi keeps its precision.
-  vector[rows(z)] centre = -abs(z);
-  vector[rows(z)] high = centre + half;
-  vector[rows(z)] low = centre - half;
-  vector[rows(z)] log_high = log_below(high);
-  return log_high + log1m_exp(log_below(low) - log_high);
+  vector[rows(low)] top = 0.5 * (high - low - abs(high + low));
+  vector[rows(low)] bottom = top - (high - low);
+  vector[rows(low)] log_top = log_below(top);
+  return log_top + log1m_exp(log_below(bottom) - log_top);
 }

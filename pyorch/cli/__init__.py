@@ -1,0 +1,25 @@
+"""The command line. Each command is one call to the Python function of the same name."""
+
+import signal
+import sys
+
+from cyclopts import CycloptsError
+
+from pyorch.cli.commands import app
+from pyorch.errors import ComputationError, InputError
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # A scheduler's polite kill then stops Stan and tidies up, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = app(arguments, exit_on_error=False)
+    except CycloptsError:  # already explained
+        status = 2
+    except (InputError, ComputationError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        status = 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("Stopped. No finished run was changed.", file=sys.stderr)
+        status = 130
+    sys.exit(status or 0)

@@ -1,0 +1,100 @@
+"""Checks on the model, as opposed to the computation. They warn, and never fail a run."""
+
+import numpy as np
+import pandas as pd
+
+from pyorch.endotypes.cohort import Cohort
+from pyorch.errors import listed
+from pyorch.runs.run import Check
+from pyorch.stan.draws import Draws
+
+# A misfit counts if it is beyond chance, with room for the many comparisons, and large enough to
+# matter: a correlation of 0.1, or 2% of people in the wrong bins.
+BEYOND_CHANCE = 4.0
+_SMALLEST_CORRELATION = 0.1
+_SMALLEST_SHARE = 0.02
+_SMALL_CLASS = 20
+
+
+def flagged(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a correlation or curvature check that show a misfit, worst first."""
+    excess = (table["observed"] - table["expected"]).abs()
+    found = table[(table["z"].abs() > BEYOND_CHANCE) & (excess > _SMALLEST_CORRELATION)]
+    return found.sort_values("z", key=abs, ascending=False)
+
+
+def model_checks(
+    cohort: Cohort, draws: Draws, anchored: bool, tables: dict[str, pd.DataFrame]
+) -> list[Check]:
+    checks = []
+    if cohort.classes > 1 and cohort.anchor:
+        checks.append(_anchor(cohort.gate.names[cohort.anchor], anchored))
+    if cohort.classes > 1:
+        checks.append(_class_sizes(cohort, draws, tables["shares"]))
+    checks.append(_distributions(tables["ppc_distribution"]))
+    if len(tables["ppc_correlation"]):
+        found = [
+            f"{row['outcome']} and {row['other']} in class {row['class']} ({row['observed']:+.2f})"
+            for _, row in flagged(tables["ppc_correlation"]).iterrows()
+        ]
+        checks.append(
+            _check(
+                "Correlation within classes",
+                found and f"The model assumes none, but some is left: {listed(found, 3)}.",
+                "The outcomes are close to independent within classes, as the model assumes.",
+            )
+        )
+    if len(tables["ppc_curvature"]):
+        found = [
+            f"{row['outcome']} against {row['covariate']} in class {row['class']}"
+            for _, row in flagged(tables["ppc_curvature"]).iterrows()
+        ]
+        checks.append(
+            _check(
+                "Curvature within classes",
+                found
+                and f"A trend is left in {listed(found, 3)}. Add it to covariates, with bs().",
+                "No covariate has a trend that the regressions miss.",
+            )
+        )
+    return checks
+
+
+def _check(name: str, doubt: object, otherwise: str) -> Check:
+    return Check(name, "warn", str(doubt)) if doubt else Check(name, "pass", otherwise)
+
+
+def _anchor(name: str, anchored: bool) -> Check:
+    doubt = (
+        f"{name} does not clearly separate every class from the next, so its constraint would "
+        "cut the mode in two. It was left off, and the draws were aligned by membership."
+    )
+    return _check("Anchor", not anchored and doubt, f"{name} puts the classes in a clear order.")
+
+
+def _class_sizes(cohort: Cohort, draws: Draws, shares: pd.DataFrame) -> Check:
+    doubts = [
+        f"Class {k} holds fewer than {_SMALL_CLASS} people, so its estimates lean on the priors."
+        for k in shares["class"][shares["share"] * len(cohort) < _SMALL_CLASS]
+    ]
+    sigma = np.median(draws["sigma"], axis=0)
+    doubts += [
+        f"Class {k + 1} is almost as narrow in {outcome.name} as its rounding allows."
+        for outcome, scales in zip(cohort.outcomes, sigma, strict=True)
+        for k in np.flatnonzero(scales < 1.25 * outcome.sigma_floor)
+    ]
+    return _check("Class sizes", " ".join(doubts), "No class is tiny or collapsed onto one value.")
+
+
+def _distributions(bins: pd.DataFrame) -> Check:
+    found = []
+    for outcome, own in bins.groupby("outcome", sort=False):
+        misplaced = (own["observed"] - own["expected"]).abs().sum() / own["observed"].sum() / 2
+        sizeable = own[own["expected"] >= 5]  # a z score means little for a smaller count
+        if (sizeable["z"].abs() > BEYOND_CHANCE).any() and misplaced > _SMALLEST_SHARE:
+            found.append(outcome)
+    return _check(
+        "Outcome distributions",
+        found and f"The model misses the shape of {listed(found)}.",
+        "Each outcome's distribution is like the model's replicates.",
+    )

@@ -1,0 +1,100 @@
+"""Fit a study: check the input, claim a run folder, run the stages and write the report."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyorch.endotypes.study import Study, read_study
+from pyorch.options import DRAWS, Method, check_options
+from pyorch.runs.run import Run
+from pyorch.stan.source import MIXTURE, read_source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def fit(
+    study: str | Path | Mapping[str, Any],
+    data: "pd.DataFrame | None" = None,
+    *,
+    name: str | None = None,
+    method: Method = "laplace",
+    starts: int | None = None,
+    draws: int = DRAWS,
+    model: str | Path | None = None,
+    seed: int = 1,
+    jobs: int | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Run:
+    """Find endotypes, and write runs/NAME/ and reports/NAME.html under the current folder.
+
+    Args:
+        study: A study file, or a mapping with the same keys.
+        data: A table to use in place of the study's first.
+        name: The run's name. By default, the study file's.
+        method: How each start approximates the posterior.
+        starts: Make exactly this many. By default, 20 and then more until the best mode repeats.
+        draws: Draws in each of the four chains, before any extension.
+        model: An edited copy of the Stan model.
+        seed: The same seed gives the same tables, whatever `jobs` is.
+        jobs: Cores to use. By default, all that this process may use.
+        overwrite: Replace a finished run of this name, once the new one has finished.
+        quiet: Show no progress.
+
+    Returns:
+        The run. Its `passed` is False if the computation failed a check.
+
+    Raises:
+        InputError: The study, the data or an argument cannot be used.
+        ComputationError: Stan could not be installed, or gave no result at all.
+    """
+    check_options(method=method, starts=starts, draws=draws, seed=seed, jobs=jobs)
+    spec, folder = read_study(study)
+    source = read_source(Path(model) if model else MIXTURE)
+    if name is None:
+        name = "study" if isinstance(study, Mapping) else Path(study).stem
+
+    # Imported in this order so that each kind of mistake is reported before heavier code loads.
+    from pyorch.endotypes.cohort import prepare
+    from pyorch.parallel import Workers
+    from pyorch.runs.draft import Timings, claim, record_timings, timed
+
+    timings: Timings = {}
+    with timed(timings, "prepare"):
+        cohort = prepare(spec, folder, data)
+    identity = {
+        "analysis": "endotypes",
+        "spec": spec.model_dump(mode="json"),
+        "seed": int(seed),
+        "settings": {"method": method, "starts": starts and int(starts), "draws": int(draws)},
+        "inputs": _hashes(spec, folder, data),
+        "model": {"file": source.name, "sha256": source.digest},
+    }
+    workers = Workers(jobs, seed, quiet)
+    with claim(name, identity, overwrite) as claimed:
+        from pyorch.endotypes.pipeline import run_stages
+        from pyorch.endotypes.report import write_report
+
+        if isinstance(claimed, Run):
+            workers.progress.say(f"Run {name} is already finished, with these inputs and settings.")
+            write_report(claimed)
+            return claimed
+        run = run_stages(claimed, cohort, source, workers, timings)
+        with timed(timings, "report"), workers.progress.bar("Writing the report"):
+            write_report(run)
+        return record_timings(run, timings)
+
+
+def _hashes(study: Study, folder: Path, frame: "pd.DataFrame | None") -> list[dict[str, str]]:
+    found = []
+    for position in range(max(len(study.data), 1)):
+        if position == 0 and frame is not None:
+            # The types matter too: a categorical column of numbers is not a numeric one.
+            name, content = "DataFrame", f"{frame.to_csv()}{list(frame.dtypes)}".encode()
+        else:
+            name = study.data[position].path
+            content = (folder / name).read_bytes()
+        found.append({"file": name, "sha256": hashlib.sha256(content).hexdigest()})
+    return found

@@ -1,0 +1,52 @@
+"""How a group's summary of one variable is put into words, without giving a person away."""
+
+import pandas as pd
+
+from pyorch.reporting.page import number
+from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
+from pyorch.runs.run import Run
+
+_HEAVILY_CENSORED = 0.05  # above this share, a mean that counts limits as values would mislead
+
+
+def shown_classes(run: Run) -> list[int]:
+    """The classes that are large enough to be described."""
+    people = run.results["people"]
+    return [k for k, s in enumerate(run.results["shares"], 1) if s * people >= SMALLEST_COUNT]
+
+
+def class_table(run: Run, name: str) -> pd.DataFrame:
+    table = run.table(name)
+    return table[table["class"].isin(shown_classes(run))]
+
+
+def describable(profile: pd.DataFrame) -> pd.DataFrame:
+    """Without the categories that hardly anyone has, whose very name could identify them."""
+    holders = (profile["mean"] * profile["people"]).groupby(profile["variable"]).transform("sum")
+    return profile[~profile["binary"].astype(bool) | (holders >= SMALLEST_COUNT)]
+
+
+def summaries(rows: pd.DataFrame, spread: bool = True) -> tuple[str, list[str]]:
+    """The statistic that suits one variable, and its value in each row."""
+    censored = (rows["below_limit"] + rows["above_limit"] > _HEAVILY_CENSORED).any()
+    kind = "share" if rows["binary"].all() else "median" if censored else "mean"
+
+    def quantile(row: pd.Series, column: str, level: float) -> str:
+        bound = (
+            "≤" if row["below_limit"] >= level else "≥" if row["above_limit"] > 1 - level else ""
+        )
+        return bound + number(row[column])
+
+    def text(row: pd.Series) -> str:
+        # The quartiles of a handful of people are their own values.
+        if row["people"] < SMALLEST_COUNT * (4 if kind == "median" else 1):
+            return "–"
+        if kind == "share":
+            return shown_share(row["mean"], row["people"])
+        if kind == "mean":
+            return number(row["mean"]) + (f" ({number(row['sd'], 2)})" if spread else "")
+        quartiles = f" ({quantile(row, 'q25', 0.25)} to {quantile(row, 'q75', 0.75)})"
+        return quantile(row, "median", 0.5) + (quartiles if spread else "")
+
+    names = {"share": "share", "mean": "mean (SD)", "median": "median (quartiles)"}
+    return names[kind] if spread else kind, [text(row) for _, row in rows.iterrows()]

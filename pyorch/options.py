@@ -1,0 +1,28 @@
+"""The options that analyses share, with their defaults and limits."""
+
+from numbers import Integral
+from typing import Literal, get_args
+
+from pyorch.errors import InputError, suggestion
+
+Method = Literal["laplace", "pathfinder", "advi", "fullrank"]
+FigureFormat = Literal["svg", "pdf", "png"]
+
+DRAWS = 750  # in each chain, before any extension
+
+_CHOICES = {"method": get_args(Method), "figures": get_args(FigureFormat)}
+_RANGES = {"starts": (1, 1000), "draws": (20, 100_000), "seed": (0, 2**63), "jobs": (1, 1024)}
+
+
+def check_options(**options: object) -> None:
+    for name, value in options.items():
+        if name in _CHOICES:
+            if value not in _CHOICES[name]:
+                hint = suggestion(str(value), _CHOICES[name])
+                raise InputError(f'{name} cannot be "{value}". {hint}')
+        elif value is not None or name in ("draws", "seed"):
+            low, high = _RANGES[name]
+            if not isinstance(value, Integral) or not low <= int(value) <= high:
+                raise InputError(
+                    f"{name} must be a whole number from {low} to {high:,}, not {value}."
+                )

@@ -1,0 +1,52 @@
+"""Reports get emailed, so they show no count below five and no person's own value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+SMALLEST_COUNT = 5
+
+
+def is_small(count: float) -> bool:
+    return 0 < count < SMALLEST_COUNT
+
+
+def shown_counts(counts: Sequence[int]) -> list[str]:
+    """Counts that add up to a known total.
+
+    When one is hidden the others are rounded, or subtraction would give it back.
+    """
+    if not any(map(is_small, counts)):
+        return [f"{count:,}" for count in counts]
+    return [
+        f"fewer than {SMALLEST_COUNT}" if is_small(count) else _about(count) for count in counts
+    ]
+
+
+def _about(count: int) -> str:
+    return f"about {max(round(count, -1), 10):,}" if count else "0"
+
+
+def shown_share(share: float, people: float) -> str:
+    """A percentage, or a bound where it would stand for only a few people."""
+    if people < SMALLEST_COUNT:
+        return "–"
+    bound = min(np.ceil(100 * SMALLEST_COUNT / people), 100)
+    if is_small(round(share * people, 6)):
+        return f"under {bound:.0f}%"
+    if is_small(round((1 - share) * people, 6)):
+        return f"over {100 - bound:.0f}%"
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def inner_range(
+    values: np.ndarray, weights: np.ndarray | None = None, tail: float = 0.025
+) -> tuple[float, float]:
+    """A range to plot over that leaves out each tail, and at least five people with it."""
+    present = ~np.isnan(values)
+    weights = (np.ones(len(values)) if weights is None else weights)[present] + 1e-12
+    tail = min(max(tail, SMALLEST_COUNT / weights.sum()), 0.3)
+    low, high = np.quantile(
+        values[present], [tail, 1 - tail], weights=weights, method="inverted_cdf"
+    )
+    return float(low), float(high)

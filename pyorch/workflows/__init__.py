@@ -1,0 +1,1 @@
+"""What spans analyses: set-up, the demo, and reopening a run."""

@@ -18,7 +18,7 @@ from pyorch.errors import InputError, listed
 from pyorch.options import Method
 from pyorch.parallel import Workers
 from pyorch.stan.approximations import laplace
-from pyorch.stan.build import Program
+from pyorch.stan.build import Blocks, Program
 from pyorch.stan.draws import Draws
 from pyorch.stan.model import Model, StanError
 from pyorch.stan.sampling import Posterior, sample
@@ -39,24 +39,25 @@ _CONTRACT = {
 }
 
 
+def check_contract(name: str, cohort: Cohort, blocks: Blocks) -> None:
+    """Refuse an edited model that lacks an output, or wants an input that it will not get."""
+    for block, needed in _CONTRACT.items():
+        if absent := [variable for variable in needed if variable not in blocks[block]]:
+            raise InputError(f"{name}: the {block} block must keep {listed(absent)}.")
+    given = stan_data(cohort, slice(1))
+    if unknown := [variable for variable in blocks["inputs"] if variable not in given]:
+        raise InputError(
+            f"{name}: the data block asks for {listed(unknown)}, which pyorch does not supply. "
+            "Set constants in the transformed data block."
+        )
+
+
 @dataclass(frozen=True)
 class Mixture:
     program: Program
     cohort: Cohort
     scratch: Path
     workers: Workers
-
-    def __post_init__(self) -> None:
-        name, blocks = self.program.source.name, self.program.blocks
-        for block, needed in _CONTRACT.items():
-            if absent := [variable for variable in needed if variable not in blocks[block]]:
-                raise InputError(f"{name}: the {block} block must keep {listed(absent)}.")
-        given = stan_data(self.cohort, slice(1))
-        if unknown := [variable for variable in blocks["inputs"] if variable not in given]:
-            raise InputError(
-                f"{name}: the data block asks for {listed(unknown)}, which pyorch does not supply. "
-                "Set constants in the transformed data block."
-            )
 
     @cached_property
     def labels(self) -> Labels:

@@ -1,5 +1,7 @@
 """The stages of a fit, from a prepared cohort to a finished run folder."""
 
+from functools import partial
+
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -8,7 +10,7 @@ from pyorch.endotypes.agreement import agreement_table
 from pyorch.endotypes.cohort import Cohort
 from pyorch.endotypes.doubts import model_checks
 from pyorch.endotypes.estimates import Estimates, rare_terms
-from pyorch.endotypes.mixture import Mixture
+from pyorch.endotypes.mixture import Mixture, check_contract
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed, write_json
 from pyorch.runs.run import Run
@@ -25,7 +27,7 @@ def run_stages(
 ) -> Run:
     settings = draft.manifest["settings"]
     with timed(timings, "compile"):
-        program = build(source, workers)
+        program = build(source, workers, check=partial(check_contract, source.name, cohort))
     mixture = Mixture(program, cohort, draft.scratch, workers)
     with timed(timings, "search"):
         search = mixture.search(settings["method"], settings["starts"])

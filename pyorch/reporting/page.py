@@ -49,6 +49,14 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
 
 
+def with_spread(mean: float, sd: float) -> tuple[str, str]:
+    """A mean and its SD, both to about a hundredth of the SD."""
+    if not 1e-6 < sd < 1e9:
+        return number(mean), number(sd)
+    decimals = max(2 - math.floor(math.log10(3 * sd)), 0)
+    return f"{mean:z,.{decimals}f}".replace("-", "−"), f"{sd:,.{decimals}f}"
+
+
 def with_interval(value: float, lower: float, upper: float) -> str:
     """An estimate and its interval, to the decimals that the interval's width deserves."""
     if not (math.isfinite(upper - lower) and 1e-6 < upper - lower < 1e9):

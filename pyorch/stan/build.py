@@ -4,6 +4,8 @@ import hashlib
 import json
 import platform
 import shutil
+import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
 OPTIMISED = "--O1"
 PLAIN = "--O0"
 
+Blocks = dict[str, list[str]]
+
 
 @dataclass(frozen=True)
 class Program:
@@ -26,10 +30,16 @@ class Program:
     source: Source
     toolchain: Toolchain
     executable: Path
-    blocks: dict[str, list[str]]
+    blocks: Blocks
 
 
-def build(source: Source, workers: Workers, optimisation: str = OPTIMISED) -> Program:
+def build(
+    source: Source,
+    workers: Workers,
+    optimisation: str = OPTIMISED,
+    check: Callable[[Blocks], None] = lambda blocks: None,
+) -> Program:
+    """`check` may refuse the program by its variables, before the slow C++ step."""
     toolchain = find_toolchain(workers.progress)
     key = [source.digest, optimisation, *toolchain.identity, platform.system(), platform.machine()]
     folder = cache_folder() / "models" / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
@@ -40,42 +50,52 @@ def build(source: Source, workers: Workers, optimisation: str = OPTIMISED) -> Pr
         with FileLock(folder.with_suffix(".lock")):
             if not finished.exists():
                 shutil.rmtree(folder, ignore_errors=True)
-                blocks = _compile(source, toolchain, folder, optimisation, workers)
+                source.write(folder / "source")
+                blocks = _blocks(source.name, toolchain, folder)
+                check(blocks)
+                _make(source.name, toolchain, folder, optimisation, workers)
                 finished.with_suffix(".tmp").write_text(json.dumps(blocks))
                 finished.with_suffix(".tmp").replace(finished)
-    return Program(source, toolchain, folder / "model", json.loads(finished.read_text()))
+    blocks = json.loads(finished.read_text())
+    check(blocks)
+    return Program(source, toolchain, folder / "model", blocks)
 
 
-def _compile(
-    source: Source, toolchain: Toolchain, folder: Path, optimisation: str, workers: Workers
-) -> dict[str, list[str]]:
-    source.write(folder / "source")
+def _stanc(
+    name: str, toolchain: Toolchain, folder: Path, *options: str
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [toolchain.stanc, "--include-paths=.", "--name=user_model", *options, f"./{name}"],
+        cwd=folder / "source",
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
 
-    def stanc(*options: str) -> tuple[int, list[str]]:
-        # Make sees only the name "model", never the user's file name.
-        command = [str(toolchain.stanc), "--include-paths=.", "--name=user_model", *options]
-        lines: list[str] = []
-        status, _ = workers.run(
-            [*command, f"./{source.name}"], folder / "source", toolchain.environment, lines.append
-        )
-        return status, lines
 
-    status, lines = stanc("--info")
-    if status:
-        raise InputError(f"{source.name} is not a valid Stan program.\n{''.join(lines).rstrip()}")
-    text = "".join(lines)
-    info, _ = json.JSONDecoder().raw_decode(text, text.index('{\n  "inputs"'))
+def _blocks(name: str, toolchain: Toolchain, folder: Path) -> Blocks:
+    parsed = _stanc(name, toolchain, folder, "--info")
+    if parsed.returncode:
+        raise InputError(f"{name} is not a valid Stan program.\n{parsed.stderr.rstrip()}")
+    info = json.loads(parsed.stdout)
+    blocks = ("inputs", "parameters", "transformed parameters", "generated quantities")
+    return {block: list(info[block]) for block in blocks}
 
+
+def _make(
+    name: str, toolchain: Toolchain, folder: Path, optimisation: str, workers: Workers
+) -> None:
+    # Make sees only the name "model", never the user's file name.
     make = ["make", f"-j{workers.jobs}", str(folder / "model")]
-    with workers.progress.bar(f"Compiling {source.name}"):
+    with workers.progress.bar(f"Compiling {name}"):
         # The optimiser rejects a few valid programs, which then get the plain build.
         for level in dict.fromkeys([optimisation, PLAIN]):
-            status, lines = stanc(level, f"--o={folder / 'model.hpp'}")
+            translated = _stanc(name, toolchain, folder, level, "--o=../model.hpp")
+            status, lines = translated.returncode, translated.stderr.splitlines()
             if not status:
                 status, lines = workers.run(make, toolchain.home, toolchain.environment)
             if not status:
-                names = ("inputs", "parameters", "transformed parameters", "generated quantities")
-                return {block: list(info[block]) for block in names}
+                return
     raise ComputationError(
-        f"CmdStan at {toolchain.home} could not compile {source.name}:\n" + "\n".join(lines[-15:])
+        f"CmdStan at {toolchain.home} could not compile {name}:\n" + "\n".join(lines[-15:])
     )

@@ -5,15 +5,18 @@
 
 /** log Phi(z), elementwise, accurate far into the lower tail. */
 vector log_below(vector z) {
-  // erfc underflows near z = -38. `excess` is min(z + 36, 0), written with abs because fmin
-  // would switch off the fast memory layout.
-  vector[rows(z)] shifted = z + 36;
-  vector[rows(z)] excess = 0.5 * (shifted - abs(shifted));
-  vector[rows(z)] result = log(0.5 * erfc((excess - z) * inv(sqrt2())));
-  if (sum(excess) < 0) {
+  vector[rows(z)] result;
+  // erfc underflows near z = -38. The 8-norm is a quick bound on the largest |z|.
+  if (dot_self(square(square(z))) < 36 ^ 8) {
+    result = log(erfc(z * -inv(sqrt2()))) - log(2);
+  } else {
+    // `excess` is min(z + 36, 0), written with abs because fmin switches off the fast layout.
+    vector[rows(z)] shifted = z + 36;
+    vector[rows(z)] excess = 0.5 * (shifted - abs(shifted));
     // Past -36, Phi(z) is phi(z) / (|z| + 1 / |z|) to within 2e-6.
     vector[rows(z)] far = 36 - excess;
-    result -= 0.5 * (square(far) - 36 ^ 2) + log((far + inv(far)) * inv(36 + inv(36)));
+    result = log(0.5 * erfc((excess - z) * inv(sqrt2()))) - 0.5 * (square(far) - 36 ^ 2)
+             - log((far + inv(far)) * inv(36 + inv(36)));
   }
   return result;
 }

@@ -10,6 +10,7 @@ from cohorts import fitted, prepared, statuses, two_classes
 
 from pyorch import InputError
 from pyorch.endotypes.mixture import Mixture
+from pyorch.endotypes.stan_data import stan_data
 from pyorch.parallel import Workers
 from pyorch.stan.search import Hooks, search
 from pyorch.stan.source import MIXTURE
@@ -113,18 +114,33 @@ def test_rounded_values_make_no_spike_even_from_a_start_on_one(program, tmp_path
     if family == "lognormal":
         frame["bmi"] = 27 * np.exp((frame["bmi"] - 27) / 27)
     frame["bmi"] = ROUNDINGS[rounding](frame["bmi"], rng)
-    cohort = prepared(frame, gate="1", anchor=None, covariates="1", outcomes={"bmi": family})
-    mixture, (outcome,) = Mixture(program, cohort, tmp_path, Workers()), cohort.outcomes
-    tie = outcome.y[outcome.values == frame["bmi"].mode()[0]][0]
-    spike = {"gate_step": [[-2.0]], "beta": [[0, tie]], "sigma": [[1, outcome.sigma_floor + 1e-3]]}
-    _, on_the_tie = mixture.free.optimize(spike, 1)
-    _, plain = mixture.free.optimize(
-        {"gate_step": [[0.0]], "beta": [[0, 0.01]], "sigma": [[1, 1]]}, 1
+    study = {"gate": "1", "anchor": None, "covariates": "1", "outcomes": {"bmi": family}}
+    one, two = (
+        Mixture(program, prepared(frame, classes=k, **study), tmp_path, Workers()) for k in (1, 2)
     )
-    assert on_the_tie < plain + 5  # a spike would gain hundreds
-    best = mixture.search("laplace", None).modes[0].optimum
-    minor = 1 / (1 + np.exp(abs(best["gate_step"].item())))
-    assert best["sigma"].min() > 0.3 or minor < 0.03
+    (outcome,) = two.cohort.outcomes
+    on_the_grid = outcome.to_model(frame["bmi"].to_numpy())
+
+    def gain_from_a_spike(changes):
+        floor = changes.get("sigma_floor", [outcome.sigma_floor])[0]
+        tie = outcome.to_model(frame["bmi"].mode()[0])
+        spike = {"gate_step": [[-2.0]], "beta": [[0, tie]], "sigma": [[1, floor + 1e-3]]}
+        heights = [
+            m.model(stan_data(m.cohort) | changes).optimize(init, 1)[1]
+            for m, init in ((two, spike), (one, {}))
+        ]
+        return heights[0] - heights[1]
+
+    as_if_exact = {
+        "y": [on_the_grid],
+        "exact": np.ones((len(frame), 1)),
+        "half_width": np.zeros((1, len(frame))),
+        "sigma_floor": [1e-4],
+    }
+    assert gain_from_a_spike(as_if_exact) > 100
+    assert gain_from_a_spike({}) < 3
+    elbos = [mixture.search("laplace", None).modes[0].best.elbo for mixture in (one, two)]
+    assert elbos[0] > elbos[1]  # there is one population, and one class has the better evidence
 
 
 def test_leftover_correlation_and_curvature_are_found():

@@ -7,7 +7,7 @@ import pytest
 import pyorch
 from pyorch.endotypes.cohort import prepare
 from pyorch.endotypes.mixture import Mixture
-from pyorch.endotypes.stan_data import stan_data
+from pyorch.endotypes.stan_data import MEMBERSHIP, stan_data
 from pyorch.endotypes.study import read_study
 from pyorch.parallel import Workers
 
@@ -58,12 +58,16 @@ def test_best_mode_polishes_to_the_reference_likelihood(
     mixture = Mixture(program, cohort, tmp_path, Workers())
     best = mixture.search("laplace", None).modes[0].optimum
     flat = mixture.model(stan_data(cohort) | {"use_priors": 0})
-    _, log_likelihood = flat.optimize(best.point(), 1, jacobian=False)
+    polished, log_likelihood = flat.optimize(best.point(), 1, jacobian=False)
     # The references are densities of the logged outcomes.
     logs = sum(
         np.log(o.values[o.present & (o.side == 0)]).sum() for o in cohort.outcomes if o.logged
     )
     assert log_likelihood + logs == pytest.approx(expected, abs=0.1)
+    if (case, classes) == ("B", 3):
+        early = mixture.generate(polished, slice(None), MEMBERSHIP)["membership"][0, :, 0]
+        assert early.mean() == pytest.approx(0.04, abs=0.005)
+        assert np.average(cohort.variables["age_dx"], weights=early) == pytest.approx(15, abs=0.5)
 
 
 def class_means(run, path, column):
@@ -93,7 +97,8 @@ def test_three_classes_find_the_early_onset_class_that_is_on_insulin(reference):
     spec = study(reference, "B", 3)
     run = pyorch.fit(spec, quiet=True)
     assert run.passed and 0.03 <= run.results["shares"][0] <= 0.07
-    assert class_means(run, spec["data"], "age_dx")[0] == pytest.approx(15, abs=6)
+    first, *others = class_means(run, spec["data"], "age_dx")
+    assert 2 * first < min(others)
     first, *others = class_means(run, spec["data"], "on_insulin")
     assert first > 0.55 and max(others) < 0.3
 

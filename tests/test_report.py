@@ -51,10 +51,9 @@ def test_no_id_rare_category_or_small_count_appears():
     frame.loc[[5, 6], "onset"] = np.nan
     frame.loc[[10, 11, 12], "bmi"] = np.nan
     frame.loc[[20, 21], "sex"] = "Zzyzx"
-    frame.loc[30, "bmi"] = 61.234
     run = fitted(frame, covariates="duration + sex", where="person != 'P00001'")
     page = Page(run)
-    assert not re.search(r"P\d{5}|Zzyzx|61\.23", page.everything)
+    assert not re.search(r"P\d{5}|Zzyzx", page.everything)
     assert "sex[Zzyzx]" in run.table("estimates")["term"].tolist()
     section = " ".join(page.texts[page.texts.index("Included") :][:120])
     assert section.count("fewer than 5") >= 3

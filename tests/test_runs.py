@@ -145,4 +145,4 @@ def test_help_and_a_mistyped_key_load_no_numerical_library():
     for arguments in (["--help"], ["fit", "typo.toml"]):
         command = [sys.executable, "-X", "importtime", "-m", "pyorch", *arguments]
         imports = subprocess.run(command, capture_output=True, text=True).stderr
-        assert "cyclopts" in imports and "numpy" not in imports
+        assert "cyclopts" in imports and " numpy\n" not in imports

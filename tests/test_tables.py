@@ -65,6 +65,7 @@ def test_ordinary_variants_read_like_the_clean_file(content):
         ('a,b\n1,"1,234"\n2,"2,500"\n', r"ambiguous \(rows 2, 3\)"),
         ("a;b\n1;1.234\n2;2.500\n", "decimals or thousands"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "differs in row 3"),
+        ("a,b,c\n1,2,x\n3,4,5,\n6,7,\n", "differs in row 3"),
         ("a,c,b\n1,2,3\n4,5,6\n7,8", "differs in row 4"),
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2: a quote opens"),
         ("a,b,b\n1,2,3\n", '2 columns are named "b"'),

@@ -79,9 +79,10 @@ def _class_sizes(cohort: Cohort, draws: Draws, shares: pd.DataFrame) -> Check:
     ]
     sigma = np.median(draws["sigma"], axis=0)
     doubts += [
-        f"Class {k + 1} is almost as narrow in {outcome.name} as its rounding allows."
+        f"Class {k + 1} is almost as narrow in {outcome.name} as its rounding allows: if "
+        "values are heaped on round numbers, set rounded_to to their step."
         for outcome, scales in zip(cohort.outcomes, sigma, strict=True)
-        for k in np.flatnonzero(scales < 1.25 * outcome.sigma_floor)
+        for k in np.flatnonzero(scales < 1.5 * outcome.sigma_floor)
     ]
     return _check("Class sizes", " ".join(doubts), "No class is tiny or collapsed onto one value.")
 

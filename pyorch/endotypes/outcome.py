@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from pyorch.endotypes.study import Outcome
-from pyorch.endotypes.ties import find_ties
+from pyorch.endotypes.ties import Ties, find_ties
 from pyorch.errors import InputError
 from pyorch.tables.column import Column
 
 # A rounded value wider than this many SDs gets the probability of its interval. A narrower one
 # is treated as exact, which is faster, and is then kept from a spike by the floor on sigma.
 COARSE = 0.15
+_HIGHEST_FLOOR = 0.3
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,11 @@ def measure(name: str, spec: Outcome, column: Column, usable: np.ndarray) -> Mea
             "outcome needs at least 3. Check its limits, or remove it from [outcomes]."
         )
     widths = np.zeros(len(values))
-    widths[seen] = np.maximum(_widths(name, column, values, side, logged), spec.rounded_to or 0)
+    if spec.rounded_to:  # every value then gets its interval, and no pile can make a spike
+        widths[seen], heap_spacing = spec.rounded_to, 0.0
+    else:
+        ties = _explained_ties(name, column, values, seen, logged)
+        widths[seen], heap_spacing = ties.widths, ties.heap_spacing
 
     transform = np.log if logged else np.asarray
     centre, scale = float(np.nanmean(transform(values))), float(np.nanstd(transform(values)))
@@ -118,15 +123,16 @@ def measure(name: str, spec: Outcome, column: Column, usable: np.ndarray) -> Mea
     # With sigma at least half the grid's step, a normal density gives the grid's points
     # probabilities that add to at most 1.015, so a spike gains nothing.
     floor = float(np.max((high - low)[seen & ~coarse], initial=0.0)) / 2
+    # A heap's interval overlaps its neighbours', and a narrow class could feed on the overlap.
+    floor = max(floor, min(heap_spacing / scale / 4, _HIGHEST_FLOOR))
     half_width = np.where(coarse, (high - low) / 2, 0.0)
     return Measured(name, logged, values, side, centre, scale, np.nan_to_num(y), half_width, floor)
 
 
-def _widths(
-    name: str, column: Column, values: np.ndarray, side: np.ndarray, logged: bool
-) -> np.ndarray:
-    """The rounding of each uncensored value. Refuses piles that rounding cannot explain."""
-    seen = ~np.isnan(values) & (side == 0)
+def _explained_ties(
+    name: str, column: Column, values: np.ndarray, seen: np.ndarray, logged: bool
+) -> Ties:
+    """Refuses piles that rounding cannot explain."""
     ties = find_ties(values[seen], logged)
     for piled, value, end, key in (
         (ties.at_lowest, values[seen].min(), "lowest", "lower_limit"),
@@ -144,6 +150,6 @@ def _widths(
             seen & (values == ties.unexplained),
             f"exactly {ties.unexplained:.10g}",
             ", far more than rounding explains. If that value was filled in for unknown ones, "
-            "list it in missing_codes.",
+            f"list it in missing_codes. If values were rounded, set rounded_to for {name}.",
         )
-    return ties.widths
+    return ties

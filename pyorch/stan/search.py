@@ -21,6 +21,7 @@ _ROUND = 10  # fixed, so that the search stops at the same start on any number o
 _SAME_HEIGHT = 0.1  # log density within which two optima may be one
 _SAME_OPTIMUM = 0.5  # and the most by which they differ in any parameter, in SDs
 _SAME_REGION = 3.0  # the same for the means of approximations that have no optimum
+_POOR_GAUSSIAN = 4.0  # the SD of log p - log q
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Mode:
     optimum: Draws | None = None
     height: float = np.nan
     starts: list[Start] = field(default_factory=list)
+    method: Method = "laplace"
 
     @property
     def best(self) -> Start:
@@ -187,11 +189,21 @@ class _Searcher:
 
     def _open(self, constant: float, start: Start) -> Mode | None:
         assert start.optimum is not None
-        with suppress(StanError):
+        try:
             seed = self.workers.seed("mode", start.number)
             gaussian = approximations.laplace(self.model, start.optimum, seed, constant)
-            return Mode(gaussian, start.optimum, start.height)
-        return None
+        except StanError:
+            return None
+        mode = Mode(gaussian, start.optimum, start.height)
+        if gaussian.misfit > _POOR_GAUSSIAN:
+            # The curvature at a flat peak overstates its width, and the ELBO suffers for it.
+            # Pathfinder retraces the climb, and keeps the best Gaussian on the way.
+            with suppress(StanError):
+                other = Start(start.number, "pathfinder")
+                nearby = mode.distance(self._approximate(other)) <= _SAME_REGION
+                if nearby and other.approximation and other.approximation.elbo > gaussian.elbo:
+                    mode.approximation, mode.method = other.approximation, other.method
+        return mode
 
     def _join(self, start: Start) -> bool:
         assert start.optimum is not None
@@ -201,6 +213,7 @@ class _Searcher:
                 mode.starts.append(start)
                 if start.method == "laplace":
                     start.approximation, start.mean = mode.approximation, start.optimum
+                    start.method = mode.method
                 return True
         return False
 
@@ -221,4 +234,4 @@ class _Searcher:
             if distances and min(distances) <= _SAME_REGION:
                 self.modes[int(np.argmin(distances))].starts.append(start)
             else:
-                self.modes.append(Mode(start.approximation, starts=[start]))
+                self.modes.append(Mode(start.approximation, starts=[start], method=start.method))

@@ -65,7 +65,7 @@ class Factor:
             powers = range(1, self.options.get("degree", 2) + 1)
             found = {f"{self.label}[{n}]": (values - state["centre"]) ** n for n in powers}
         elif self.function:
-            basis = self._spline(values, dict(state))
+            basis = self._spline(values, _revived(state))
             found = {f"{self.label}[{n}]": column for n, column in enumerate(basis, 1)}
         else:
             found = {self.label: values}
@@ -110,6 +110,11 @@ class Factor:
 
     def _error(self, reason: str) -> InputError:
         return InputError(f'In "{self.label}": {reason}')
+
+
+def _revived(state: State) -> State:
+    """A spline's state as formulaic left it, with its lists as arrays again."""
+    return {name: np.array(v) if isinstance(v, list) else v for name, v in state.items()}
 
 
 def _labels(values: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
 
     width = len(header)
     named = max(position for position, name in enumerate(header) if name) + 1
-    if ragged := [row for row, cells in body if len(cells) < named or any(cells[width:])]:
+    usual = max(Counter(len(cells) for _, cells in body).most_common(1)[0][0], named)
+    if ragged := [row for row, cells in body if len(cells) != usual or any(cells[width:])]:
         raise InputError(
             f"{path.name}: the header has {named} columns, but the number of cells differs in "
             f"row{'s' * (len(ragged) > 1)} {listed(ragged)}. Look for an unquoted separator in a "
@@ -115,8 +116,12 @@ def _records(text: str, separator: str, source: str) -> list[tuple[int, list[str
 def _header_position(records: list[tuple[int, list[str]]], expected: set[str]) -> int:
     """The first row with the most expected names, or failing that the first full-looking row."""
     top = [cells for _, cells in records[:30]]
-    matches = [len(expected & set(map(fold, cells))) for cells in top]
-    filled = [sum(map(bool, cells)) for cells in top]
     if not top:
         return 0
-    return max(range(len(top)), key=lambda row: (matches[row], 4 * filled[row] >= 3 * max(filled)))
+    usual = Counter(map(len, reversed(top))).most_common(1)[0][0]
+    fullest = max(sum(map(bool, cells)) for cells in top if len(cells) == usual)
+
+    def likeness(row: int) -> tuple[int, bool]:
+        return len(expected & set(map(fold, top[row]))), sum(map(bool, top[row])) >= 0.75 * fullest
+
+    return max(range(len(top)), key=likeness)

@@ -37,6 +37,8 @@ def compile_peer(data: dict[str, Any], mode: dict[str, np.ndarray]) -> Any:
             total = -0.5 * (exact * z**2).sum(axis=0) - pt.log(sigma) @ exact
             tails = pm.logcdf(pm.Normal.dist(), data["side"][censored] * z[censored])
             log_lik.append(total[censored[1]].inc(tails))
+        pm.Deterministic("sigma", floor + excess)
+        pm.Deterministic("gate_step", pt.concatenate([gate[:anchor], [step], gate[anchor:]]))
         odds = data["Z"][:, others] @ gate + data["Z"][:, anchor] * step
         mixed = log_lik[0] + pt.softplus(odds + log_lik[1] - log_lik[0]) - pt.softplus(odds)
         pm.Potential("likelihood", mixed.sum())
@@ -50,8 +52,7 @@ def compile_peer(data: dict[str, Any], mode: dict[str, np.ndarray]) -> Any:
     return nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=set())
 
 
-def sample_peer(compiled: Any, seed: int, **options: Any) -> np.ndarray:
-    """Four chains at nutpie's defaults, shaped (chains, draws, parameters)."""
+def sample_peer(compiled: Any, seed: int, **options: Any) -> list[np.ndarray]:
+    """Four chains at nutpie's defaults."""
     trace = nutpie.sample(compiled, chains=4, seed=seed, progress_bar=False, **options)
-    parts = [trace.posterior[name].to_numpy() for name in ("step", "gate", "beta", "excess")]
-    return np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
+    return [trace.posterior[name].to_numpy() for name in ("gate_step", "beta", "sigma")]

@@ -32,7 +32,7 @@ def test_one_class_agrees_with_least_squares_in_the_users_units():
         beta, (squares,), *_ = np.linalg.lstsq(x, y)
         sd = np.sqrt(squares / 1497)
         se = sd * np.sqrt(np.diag(np.linalg.inv(x.T @ x)))
-        found = run.table("estimates").query("outcome == @name")
+        found = run.table("estimates").query(f"outcome == {name!r}")
         assert found["term"].tolist() == ["Intercept", "duration", "sex[M]", "sigma"]
         assert (np.abs(found["mean"] - [*beta, sd]) < 0.12 * found["sd"]).all()
         assert found["sd"][:3].tolist() == pytest.approx(se, rel=0.08)

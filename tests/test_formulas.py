@@ -160,7 +160,7 @@ def test_conditions_have_three_values_and_read_as_in_r_or_python(text, expected)
 
 
 def test_a_misspelt_category_does_not_silently_match_nobody():
-    with pytest.raises(InputError, match='nobody has "Nroth". Did you mean "North"'):
+    with pytest.raises(InputError, match=r'nobody has "Nroth"\. Did you mean "North"'):
         Expression("site != 'Nroth'")(PEOPLE)
 
 

@@ -13,7 +13,7 @@ from pyorch.runs.run import Run
 app = App(
     name="pyorch",
     help="Find disease endotypes with versioned, hand-editable Stan models.",
-    help_epilogue="Exit status: 0 done; 2 bad input; 3 done, but a check on the computation failed.",
+    help_epilogue="Exit status: 0 done; 2 bad input; 3 done, but the computation failed a check.",
     version=lambda: pyorch.__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
@@ -40,7 +40,8 @@ class Common:
 def demo(*, common: Common | None = None) -> int:
     """Simulate a diabetes cohort of 5,998 in demo/, and fit it."""
     common = common or Common()
-    return _summarise(pyorch.demo(**vars(common) | {"name": common.name or "demo"}), common.quiet)
+    common.name = common.name or "demo"
+    return _summarise(pyorch.demo(**vars(common)), common.quiet)
 
 
 @app.command(sort_key=2)

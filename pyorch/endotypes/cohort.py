@@ -1,6 +1,7 @@
 """From a study and its tables to the people, designs and outcomes that are fitted."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -45,10 +46,15 @@ class Cohort:
         return self.study.classes
 
     @property
+    def informed(self) -> np.ndarray:
+        """Whether each person has any outcome."""
+        return np.any([outcome.present for outcome in self.outcomes], axis=0)
+
+    @property
     def blocks(self) -> list[slice]:
         """Each outcome's rows of the model's `beta`."""
         ends = np.cumsum([0, *map(len, self.experts.uses)])
-        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     @property
     def continuous(self) -> list[str]:

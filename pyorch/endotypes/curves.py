@@ -72,7 +72,7 @@ def _average_rows(
     for value in grid:
         at_value = variables | ({name: np.full(len(people), value)} if name else {})
         matrix = np.ma.masked_invalid(design.standardised(at_value, len(people)))
-        rows.append(np.ma.average(matrix, axis=0, weights=weights[people] + 1e-12).filled(0))
+        rows.append(np.ma.filled(np.ma.average(matrix, axis=0, weights=weights[people] + 1e-12), 0))
     return grid, np.array(rows)
 
 

@@ -109,7 +109,7 @@ class Mixture:
 
     def sample_of_people(self, most: int) -> np.ndarray:
         """The rows of up to `most` people who have an outcome."""
-        informed = np.flatnonzero(np.any([o.present for o in self.cohort.outcomes], axis=0))
+        informed = np.flatnonzero(self.cohort.informed)
         return np.sort(self.workers.rng("people").permutation(informed)[:most])
 
     def _aligner(self, mode: Mode) -> Callable[[Draws], Draws]:

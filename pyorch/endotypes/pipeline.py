@@ -66,7 +66,7 @@ def run_stages(
     ]
     results = {
         "people": len(cohort),
-        "without_outcomes": len(cohort) - len(mixture.sample_of_people(len(cohort))),
+        "without_outcomes": int((~cohort.informed).sum()),
         "classes": cohort.classes,
         "elbo": search.modes[0].best.elbo,
         "elbo_se": search.modes[0].best.elbo_se,

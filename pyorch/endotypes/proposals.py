@@ -9,25 +9,25 @@ from pyorch.endotypes.cohort import Cohort
 
 
 class Proposer:
-    """Divides people along a random direction, and fits each part by least squares.
+    """Divides the people in one of two ways, and fits each part by least squares.
 
-    A direction mixes a random subset of the outcomes' residuals and the gate's covariates, so
-    that starts differ in which variables drive the classes.
+    Cuts along random directions find small classes that stand apart. Lines through a few random
+    people find classes that differ in their slopes, which no cut shows.
     """
 
     def __init__(self, cohort: Cohort) -> None:
         self._cohort = cohort
         everyone = np.ones(len(cohort))
         residuals = [self._regress(j, everyone)[1] for j in range(len(cohort.outcomes))]
-        scores = [
-            residual / max(residual[outcome.present].std(), 1e-6)
+        self._spreads = [
+            max(residual[outcome.present].std(), 1e-6)
             for residual, outcome in zip(residuals, cohort.outcomes, strict=True)
         ]
-        self._features = np.column_stack([*scores, cohort.z[:, 1:]])
+        self._features = np.column_stack([np.transpose(residuals) / self._spreads, cohort.z[:, 1:]])
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         cohort = self._cohort
-        weights = self._divide(rng)
+        weights = self._cut(rng) if rng.random() < 0.5 else self._nearest_line(rng)
         beta = np.empty((cohort.blocks[-1].stop, cohort.classes))
         sigma = np.empty((len(cohort.outcomes), cohort.classes))
         for j, outcome in enumerate(cohort.outcomes):
@@ -38,12 +38,11 @@ class Proposer:
                 sigma[j, k] = outcome.sigma_floor + np.sqrt(variance)
         log_weights = np.log(np.clip(weights, 0.02, 1))
         gamma = np.linalg.lstsq(cohort.z, log_weights)[0]
-        # Noise lets starts also differ in their slopes, which no division of residuals shows.
         beta += rng.normal(size=beta.shape) * rng.choice([0.02, 0.2, 0.6])
         return {"gate_step": np.diff(gamma, axis=1), "beta": beta, "sigma": sigma}
 
-    def _divide(self, rng: np.random.Generator) -> np.ndarray:
-        """Soft memberships: each class but the first takes a share from one end of a direction."""
+    def _cut(self, rng: np.random.Generator) -> np.ndarray:
+        """Soft memberships: each class but the first takes one end of a random direction."""
         count = self._features.shape[1]
         log_weights = np.zeros((len(self._cohort), self._cohort.classes))
         for k in range(1, self._cohort.classes):
@@ -54,6 +53,19 @@ class Proposer:
             cut = np.quantile(score, 1 - np.exp(rng.uniform(np.log(0.04), np.log(0.5))))
             log_weights[:, k] = 4 * (score - cut) / max(score.std(), 1e-6)
         return softmax(log_weights, axis=1)
+
+    def _nearest_line(self, rng: np.random.Generator) -> np.ndarray:
+        """Soft memberships, by distance from regressions through a few people for each class."""
+        cohort = self._cohort
+        informed = np.flatnonzero(cohort.informed)
+        few = min(rng.choice([1, 2, 4]) * (cohort.x.shape[1] + 1), len(informed))
+        distances = np.zeros((len(cohort), cohort.classes))
+        for k in range(cohort.classes):
+            weight = np.zeros(len(cohort))
+            weight[rng.choice(informed, few, replace=False)] = 10  # enough to outweigh the ridge
+            for j, spread in enumerate(self._spreads):
+                distances[:, k] += (self._regress(j, weight)[1] / spread) ** 2
+        return softmax(-2 * distances, axis=1)
 
     def _regress(self, j: int, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Ridge coefficients for one outcome, and residuals that are 0 where it is missing."""

@@ -33,7 +33,7 @@ hdl = { family = "lognormal" }  # mmol/L
 _GATE = {"Intercept": 4.6, "onset_age": -0.08, "t1d_score": 0.7, "t2d_score": -0.35}
 _TERMS = ("Intercept", "male", "onset_age", "duration", "min(duration, 7)")
 # For each class: the coefficients of _TERMS, then the residual SD. All but bmi are logged.
-_EXPERTS = {
+_EXPERTS: dict[str, list[tuple[float, ...]]] = {
     "cpeptide": [(2.1, 0.25, 0.07, 0, -0.45, 1.5), (6.1, 0, 0, -0.02, 0, 0.9)],
     "gad": [(4.6, -0.3, 0.02, -0.04, 0, 1.5), (1.8, 0, 0, -0.01, 0, 1.2)],
     "bmi": [(24.6, 0.2, 0.01, 0.03, 0.1, 3.8), (30.5, -0.6, -0.01, 0, 0, 4.8)],

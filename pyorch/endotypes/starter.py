@@ -19,7 +19,8 @@ _ID_NAME = re.compile(
     r"(.*[_ .])?(id|seqn|eid|iid|person|patient|subject|participant)([_ .]?(id|no))?"
 )
 _COVARIATE_NAME = re.compile(
-    r"(.*[_ .(])?(age|onset|duration|year|years|score|grs|prs|pc\d+|wt|psu|stratum|hours)([_ .)].*)?"
+    r"(.*[_ .(])?(age|onset|duration|year|years|score|grs|prs|pc\d+|wt|psu|stratum|hours)"
+    r"([_ .)].*)?"
 )
 _MOST_CHOSEN = 8
 
@@ -74,7 +75,7 @@ def init(
         "# The columns:",
         *(f"#   {_quoted(column.name)[1:-1]}: {text}" for column, text, _ in described),
         "",
-        "# What the classes are to explain. These are guesses from the names and values: check them.",
+        "# What the classes are to explain. Check these guesses from the names and values.",
         "[outcomes]",
         *(
             f"{'' if column.name in chosen else '# '}{_key(column.name)} = {{ {settings} }}"

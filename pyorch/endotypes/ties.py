@@ -67,7 +67,7 @@ def _heaps(at: np.ndarray, counts: np.ndarray, gaps: np.ndarray) -> tuple[np.nda
     """The inner values with too many people, and the width that each would need to hold them at
     its neighbours' density. Distances are in SDs."""
     below, found = np.r_[0, np.cumsum(counts)], {}
-    for n in np.flatnonzero((counts >= FEWEST_TIED) & (gaps < 2 * _WINDOW)):
+    for n in np.flatnonzero((counts >= FEWEST_TIED) & (gaps < 2 * _WINDOW)).tolist():
         if not 0 < n < len(counts) - 1:
             continue
         # The window ends at recorded values, and takes in at least one on each side.

@@ -7,6 +7,7 @@ from arviz_stats.base import array_stats
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+APART = 1.1  # the R-hat of chains that disagree, and are not merely short
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """HMC from a mode: the cheapest sampler that passes, then more draws, then more careful ones."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from pyorch.errors import ComputationError
 from pyorch.options import DRAWS
 from pyorch.stan.approximations import Approximation
-from pyorch.stan.diagnostics import LEAST_ESS, MOST_R_HAT, Diagnosis, diagnose
+from pyorch.stan.diagnostics import APART, LEAST_ESS, MOST_R_HAT, Diagnosis, diagnose
 from pyorch.stan.draws import Draws, stack
 from pyorch.stan.model import Init, Model, StanError
 
 CHAINS = 4
 MOST_DRAWS = 8000
-_NEARLY_GAUSSIAN = 1.0  # the SD of log p - log q below which fixed trajectories suffice
+_NEARLY_GAUSSIAN = 1.5  # the SD of log p - log q below which fixed trajectories suffice
 _QUARTER_PERIOD = math.pi / 2
+_MOST_LEAPS = 1_500_000  # over all chains, which bounds the time that an extension takes
 _MOST_DENSE = 200  # parameters, beyond which warm-up cannot learn a dense metric
 
 
@@ -30,17 +31,21 @@ class Sampler:
     step: float = 1.0
     leaps: int | None = None  # a fixed trajectory length in place of NUTS
     target: float | None = None
-    dense: bool = True
+    depth: int = 10
 
     def method(self, draws: int) -> str:
-        adapt = f"delta={self.target} save_metric=1" if self.target else "engaged=0"
-        engine = "nuts"
+        dense = self.metric is not None and self.metric.ndim == 2
+        adapt = "engaged=0"
+        if self.target:
+            # Stan's short first windows would swap a dense metric for one of far lower rank.
+            adapt = f"delta={self.target} save_metric=1 window={400 if dense else 25}"
+        engine = f"nuts max_depth={self.depth}"
         if self.leaps:
             # Jitter keeps the trajectory from matching any direction's period.
             engine = f"static int_time={(self.leaps + 0.5) * self.step} stepsize_jitter=0.1"
         return (
             f"sample num_warmup={self.warmup} num_samples={draws} adapt {adapt} algorithm=hmc "
-            f"engine={engine} stepsize={self.step} metric={'dense_e' if self.dense else 'diag_e'}"
+            f"engine={engine} stepsize={self.step} metric={'dense_e' if dense else 'diag_e'}"
             + ("" if self.metric is None else " metric_file=metric.json")
         )
 
@@ -75,7 +80,7 @@ def sample(
     attempts: list[Attempt] = []
     best: tuple[Draws, Attempt] | None = None
     failure = ""
-    for sampler in _samplers(start):
+    for sampler in _samplers(start, attempts):
         try:
             for output in _lengthening(model, start, sampler, draws, attempts):
                 aligned = align(output)
@@ -83,6 +88,10 @@ def sample(
                 attempts.append(Attempt(sampler.label, len(output) // CHAINS, diagnosis))
                 if diagnosis.passed:
                     return Posterior(aligned, attempts[-1], attempts)
+                model.workers.progress.say(
+                    f"  Short of the checks: R-hat {diagnosis.r_hat:.3f}, effective sample size "
+                    f"{int(diagnosis.least_ess):,}, divergences {diagnosis.divergences}."
+                )
                 if best is None or _shortfall(diagnosis) < _shortfall(best[1].diagnosis):
                     best = aligned, attempts[-1]
         except StanError as error:
@@ -101,7 +110,7 @@ def divergent(draws: Draws) -> np.ndarray:
     return draws["accept_stat__"] < 1e-300
 
 
-def _samplers(start: Approximation) -> Iterator[Sampler]:
+def _samplers(start: Approximation, attempts: list[Attempt]) -> Iterator[Sampler]:
     """From the fastest to the most careful."""
     metric = start.covariance
     if metric is not None:
@@ -111,12 +120,19 @@ def _samplers(start: Approximation) -> Iterator[Sampler]:
         if start.misfit < _NEARLY_GAUSSIAN:
             leaps = math.ceil(_QUARTER_PERIOD / step)
             yield Sampler("fixed-length HMC", 25, metric, _QUARTER_PERIOD / leaps, leaps)
-        yield Sampler("NUTS, metric from the mode", 50, metric, 0.9 * step)
-    dense = len(start.draws.columns) <= _MOST_DENSE
-    if metric is not None and not dense:
-        metric = np.diag(metric)
-    for target in (0.9, 0.99):
-        yield Sampler(f"NUTS, adapted to {target}", 1000, metric, target=target, dense=dense)
+        yield Sampler("NUTS, metric from the mode", 50, metric, 0.9 * step, depth=6)
+        if len(metric) > _MOST_DENSE:
+            metric = np.diag(metric)
+    depth = 7 if metric is not None and metric.ndim == 2 else 10
+    yield Sampler("NUTS, adapted to 0.9", 1000, metric, target=0.9, depth=depth)
+    # Smaller steps cure divergences. They cannot help chains that have gone to different modes.
+    if not attempts or not _gone_apart(attempts[-1]):
+        yield Sampler("NUTS, adapted to 0.99", 1000, metric, target=0.99, depth=min(depth + 2, 10))
+
+
+def _gone_apart(attempt: Attempt) -> bool:
+    few_divergences = attempt.diagnosis.divergences < 0.01 * CHAINS * attempt.draws
+    return attempt.diagnosis.r_hat > APART and few_divergences
 
 
 def _lengthening(
@@ -136,11 +152,12 @@ def _lengthening(
             chain.append(output)
         states = [(tuned, model.parameters(output).point(-1)) for output, tuned in results]
         yield stack([part for chain in chains for part in chain])
-        draws = _more_draws(attempts[-1].diagnosis, made, sampler)
+        most = 4 * DRAWS if sampler.leaps else _affordable(results[0][0])
+        draws = _more_draws(attempts[-1].diagnosis, made, most)
 
 
 def _run_chains(
-    model: Model, states: list[tuple[Sampler, Init]], draws: int, made: int
+    model: Model, states: Sequence[tuple[Sampler, Init]], draws: int, made: int
 ) -> list[tuple[Draws, Sampler]]:
     """Each chain's draws, with the settings under which it can be continued."""
     first = states[0][0]
@@ -183,10 +200,14 @@ def _growth(diagnosis: Diagnosis) -> float:
     return max(LEAST_ESS / max(diagnosis.least_ess, 1), (diagnosis.r_hat - 1) / (MOST_R_HAT - 1))
 
 
-def _more_draws(diagnosis: Diagnosis, made: int, sampler: Sampler) -> int:
+def _affordable(chain: Draws) -> int:
+    """The longest that chains like this one may grow."""
+    return min(MOST_DRAWS, int(_MOST_LEAPS / CHAINS / chain["n_leapfrog__"].mean()))
+
+
+def _more_draws(diagnosis: Diagnosis, made: int, most: int) -> int:
     """How many draws to add to each chain, or 0 if another sampler is the better hope."""
     growth = _growth(diagnosis)
-    most = 4 * DRAWS if sampler.leaps else MOST_DRAWS
     if diagnosis.divergences or made >= most or growth * made > 1.5 * most:
         return 0
     return min(math.ceil(made * (1.5 * growth - 1) / 50) * 50, most - made)

@@ -9,7 +9,7 @@ from arviz_base import from_dict
 
 from pyorch.errors import counted
 from pyorch.runs.run import Check
-from pyorch.stan.diagnostics import LEAST_ESS, MOST_R_HAT, convergence
+from pyorch.stan.diagnostics import APART, LEAST_ESS, MOST_R_HAT, convergence
 from pyorch.stan.draws import Draws
 from pyorch.stan.sampling import CHAINS, Posterior, divergent
 from pyorch.stan.search import REPEATS, Search
@@ -115,13 +115,14 @@ def search_checks(search: Search, starts_were_fixed: bool) -> list[Check]:
 
 def sampling_checks(posterior: Posterior) -> list[Check]:
     found = posterior.reported.diagnosis
+    apart = " The chains have settled in different places." if found.r_hat > APART else ""
     return [
         Check(name, "pass" if passed else "fail", message)
         for name, passed, message in (
             (
                 "R-hat",
                 found.r_hat <= MOST_R_HAT,
-                f"The largest is {found.r_hat:.4f}; the limit is {MOST_R_HAT}.",
+                f"The largest is {found.r_hat:.4f}; the limit is {MOST_R_HAT}.{apart}",
             ),
             (
                 "Effective sample size",

@@ -122,7 +122,7 @@ def _expand(
 
 def check_identified(matrix: np.ndarray, names: list[str], source: str, among: str) -> None:
     """Refuse a standardised design in which a column adds nothing to those before it."""
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     # The tolerance also catches a sum of columns that was rounded when the file was saved.
     redundant = np.abs(np.diag(triangle)) < 1e-3 * np.maximum(np.linalg.norm(matrix, axis=0), 1e-3)
     if not redundant.any():

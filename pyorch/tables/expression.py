@@ -146,9 +146,9 @@ class Expression:
                 any_of = ast.BoolOp(ast.Or(), tests)
                 negated = ast.UnaryOp(ast.Not(), any_of)
                 return self._compile(any_of if isinstance(op, ast.In) else negated)
-            case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
+            case ast.Compare(left, [test], [right]) if type(test) in _COMPARISONS:
                 first, second = self._compile(left), self._compile(right)
-                return lambda variables: self._compare(op, first(variables), second(variables))
+                return lambda variables: self._compare(test, first(variables), second(variables))
             case ast.Compare(left, [op, *ops], [right, *others]) if ops:
                 links = [ast.Compare(left, [op], [right]), ast.Compare(right, ops, others)]
                 return self._compile(ast.BoolOp(ast.And(), list(links)))

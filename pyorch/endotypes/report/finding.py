@@ -12,9 +12,9 @@ _NOTABLE = 0.25  # SDs between a class and everyone else
 def finding(run: Run) -> list[str]:
     people, classes = run.results["people"], run.results["classes"]
     paragraphs = []
-    if failed := [check.name for check in run.checks if check.status == "fail"]:
+    if failed := [f'"{check.name}"' for check in run.checks if check.status == "fail"]:
         paragraphs.append(
-            f"Do not publish these numbers: the computation failed its checks ({', '.join(failed)}). "
+            f"Do not publish these numbers: the computation failed on {_series(failed)}. "
             "Often the data cannot support this many classes or covariates."
         )
     if classes == 1:
@@ -25,14 +25,14 @@ def finding(run: Run) -> list[str]:
     else:
         shares = [shown_share(share, people) for share in run.results["shares"]]
         paragraphs.append(
-            f"The model divides {people:,} people into {classes} classes, holding {_series(shares)}."
+            f"The model puts {people:,} people in {classes} classes, of {_series(shares)}."
         )
         profiles = describable(class_table(run, "profiles"))
         paragraphs += [_class_in_words(run, profiles, k) for k in shown_classes(run)]
         certainty = run.table("certainty")
         sure = certainty["people"][certainty["from"] > 0.79].sum() / people
         paragraphs.append(
-            f"For {shown_share(sure, people)} of people, one class has a probability of 0.8 or more."
+            f"For {shown_share(sure, people)} of people, one class is at least 80% probable."
         )
     if doubts := [check.name.lower() for check in run.checks if check.status == "warn"]:
         paragraphs.append(f"There are doubts about {_series(doubts)}: see the warnings below.")

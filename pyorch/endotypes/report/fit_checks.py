@@ -1,5 +1,7 @@
 """The section on posterior predictive checks."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -24,7 +26,7 @@ def predictive_section(run: Run) -> Section:
         Plot(
             "ppc_distribution",
             "People in each bin of an outcome, against the 95% range of the model's replicates. "
-            f"Counts below {SMALLEST_COUNT} are not drawn. The table gives the two open-ended bins, "
+            f"Counts below {SMALLEST_COUNT} are not drawn. The table has the open-ended bins, "
             "which hold any censored values.",
             "ppc_distribution.csv",
             lambda: _distributions(bins, families),
@@ -54,7 +56,7 @@ def predictive_section(run: Run) -> Section:
         )
     return Section(
         "Posterior predictive checks",
-        "Points are the data, and shaded ranges are what the fitted model produces. About one point "
+        "Points are the data, and shaded ranges are what the model produces. About one point "
         "in twenty falls outside by chance. Correlation or curvature that is left within classes "
         "matters most, because a mixture can form classes just to absorb it.",
         parts,
@@ -73,7 +75,7 @@ def _distributions(bins: pd.DataFrame, families: pd.Series) -> Figure:
         middles = (scaled[1:] + scaled[:-1]) / 2
         # Bins differ a little in width, to fit the rounding, so heights are evened out.
         even = np.median(np.diff(scaled)) / np.diff(scaled)
-        band = {"fill": True, "color": theme.PALE, "label": "Model, 95% range"}
+        band: dict[str, Any] = {"fill": True, "color": theme.PALE, "label": "Model, 95% range"}
         axes.stairs(own["upper"] * even, edges, baseline=own["lower"] * even, **band)
         observed = own["observed"].where(own["observed"] >= SMALLEST_COUNT) * even
         middles = np.exp(middles) if family == "lognormal" else middles
@@ -133,7 +135,11 @@ def _trends(curvature: pd.DataFrame, residuals: pd.DataFrame) -> Figure:
         shown = residuals[(residuals["outcome"] == outcome) & (residuals["covariate"] == covariate)]
         for k, own in shown.groupby("class"):
             axes.fill_between(own["at"], own["lower"], own["upper"], fc=theme.colour(k), alpha=0.15)
-            style = {"color": theme.colour(k), "linewidth": 0.8, "label": f"Class {k}"}
+            style: dict[str, Any] = {
+                "color": theme.colour(k),
+                "linewidth": 0.8,
+                "label": f"Class {k}",
+            }
             axes.plot(own["at"], own["observed"], marker=theme.marker(k), **style)
         axes.set(title=theme.short(outcome), xlabel=theme.short(covariate))
     all_axes[0].set_ylabel("Mean residual, in SDs")

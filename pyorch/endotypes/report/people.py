@@ -86,7 +86,7 @@ def profile_section(run: Run) -> Section:
         parts.append(f"A class of fewer than {SMALLEST_COUNT} people is not described here.")
     return Section(
         "Class profiles",
-        "Each person counts toward a class by their probability of being in it. The shares describe "
+        "Each person counts toward a class by their probability of being in it. Shares describe "
         "this sample, not a population that it was drawn from. The classes were formed from these "
         "same variables, so a difference here is a description and not a test.",
         parts,
@@ -124,7 +124,7 @@ def certainty_section(run: Run) -> Section:
         "Well separated classes put most people at the right. Where many are uncertain, use the "
         "probabilities in membership.csv in further analyses, not the likeliest class.",
         [
-            f"For {shown_share(sure, people)} of people, one class has a probability of 0.9 or more. "
+            f"For {shown_share(sure, people)} of people, one class is at least 90% probable. "
             f"Relative entropy is {run.results['relative_entropy']:.2f}, where 1 is complete "
             "certainty and 0 is none.",
             Plot(

@@ -1,6 +1,7 @@
 """Sections about the fitted model: the gate, the outcomes, and what was asked for."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ def gate_section(run: Run) -> Section:
     gate = _estimates(run, "gate")
     effects = gate[gate["term"] != "Intercept"]
     how_to_read = (
-        f"The gate predicts a person's class before their outcomes are seen. Each odds ratio is for "
+        "The gate predicts a person's class before their outcomes are seen. An odds ratio is for "
         f"that class against class {last}, with its 95% interval."
     )
     parts: list[str | Plot | Grid] = []
@@ -54,7 +55,7 @@ def gate_section(run: Run) -> Section:
         parts.append("The gate has no covariates, so everyone starts with the same probabilities.")
     if effects["constrained"].any():
         parts.append(
-            "† The anchor. Its effects were constrained to put the classes in order, so its interval "
+            "† The anchor. Its effects were constrained to order the classes, so its interval "
             "excludes 1 by construction and is no evidence of an effect."
         )
     if any(not outcome for outcome, _ in run.results["rare_terms"]):
@@ -142,7 +143,7 @@ def _bands(axes: Axes, curves: pd.DataFrame) -> None:
     """A band for each class, or a point and interval if there is no covariate to draw along."""
     covariate = curves["covariate"].iloc[0]
     for k, own in curves.groupby("class"):
-        style = {"color": theme.colour(k), "label": f"Class {k}"}
+        style: dict[str, Any] = {"color": theme.colour(k), "label": f"Class {k}"}
         if covariate:
             axes.fill_between(own["at"], own["lower"], own["upper"], fc=theme.colour(k), alpha=0.2)
             axes.plot(own["at"], own["estimate"], linestyle=theme.dashes(k), **style)

@@ -1,0 +1,39 @@
+# Needs Python 3.11 or newer. Each target installs what it needs, into .venv/ and the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install-check benchmark lock
+
+demo: .venv/ready
+	$(BIN)/pyorch demo
+
+test: .venv/ready
+	$(BIN)/pyorch setup
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install-check:
+	bash .ci/install-check $(PYTHON)
+
+# The peers get an environment of their own, since they cap NumPy's version.
+benchmark:
+	$(PYTHON) -m venv .venv-benchmarks
+	.venv-benchmarks/bin/pip install --quiet -r benchmarks/requirements.txt -e .
+	.venv-benchmarks/bin/python benchmarks/demo_speed.py
+
+lock: .venv/ready
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header \
+		--no-annotate --group dev pyproject.toml --output-file requirements-dev.txt
+
+.venv/ready: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "pyorch needs Python 3.11 or newer: make PYTHON=python3.11 ..."; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@

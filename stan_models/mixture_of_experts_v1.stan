@@ -140,9 +140,9 @@ model {
   }
   if (use_likelihood) {
     matrix[N, K] gate = Z * gamma;
-    matrix[N, K] joint = gate + class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
-                                              at_low, at_high, censored, rounded);
-    target += sum(log_sum_exp_rows(joint)) - sum(log_sum_exp_rows(gate)) + log_jacobian_sum;
+    matrix[N, K] given_class = class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
+                                             at_low, at_high, censored, rounded);
+    target += sum(mixture_log_lik(gate, given_class)) + log_jacobian_sum;
   }
 }
 generated quantities {
@@ -155,8 +155,9 @@ generated quantities {
 
   if (per_person > 0) {
     matrix[N, K] gate = Z * gamma;
-    matrix[N, K] joint = gate + class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
-                                              at_low, at_high, censored, rounded);
+    matrix[N, K] given_class = class_log_lik(beta, sigma, pick, exact, at_value, at_limit,
+                                             at_low, at_high, censored, rounded);
+    matrix[N, K] joint = gate + given_class;
     array[K] matrix[N, J] centre;
     for (k in 1 : K) {
       for (j in 1 : J) {
@@ -167,7 +168,7 @@ generated quantities {
     if (per_person == 1) {
       membership = softmax_rows(joint);
     } else if (per_person == 2) {
-      log_lik = log_sum_exp_rows(joint) - log_sum_exp_rows(gate) + log_jacobian;
+      log_lik = mixture_log_lik(gate, given_class) + log_jacobian;
     } else if (per_person == 3) {
       for (i in 1 : N) {
         int k = categorical_logit_rng(joint[i]');

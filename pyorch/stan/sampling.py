@@ -119,7 +119,7 @@ def _samplers(start: Approximation, attempts: list[Attempt]) -> Iterator[Sampler
         step = min(1.3 * len(metric) ** -0.25, 0.8)
         if start.misfit < _NEARLY_GAUSSIAN:
             leaps = math.ceil(_QUARTER_PERIOD / step)
-            yield Sampler("fixed-length HMC", 25, metric, _QUARTER_PERIOD / leaps, leaps)
+            yield Sampler("fixed-length HMC", 15, metric, _QUARTER_PERIOD / leaps, leaps)
         yield Sampler("NUTS, metric from the mode", 50, metric, 0.9 * step, depth=6)
         if len(metric) > _MOST_DENSE:
             metric = np.diag(metric)

@@ -4,14 +4,7 @@
 vector log_sum_exp_rows(matrix x) {
   vector[rows(x)] total = x[ : , 1];
   for (k in 2 : cols(x)) {
-    vector[rows(x)] gap = x[ : , k] - total;
-    // The plain formula is the faster, and cannot overflow while the gaps' 4-norm is under 700.
-    // Its order matters: stanc would rewrite log(1 + exp(gap)) as log1p_exp(gap).
-    if (dot_self(square(gap)) < 700 ^ 4) {
-      total += log(exp(gap) + 1);
-    } else {
-      total += log1p_exp(gap);
-    }
+    total += log1p_exp(x[ : , k] - total);
   }
   return total;
 }
@@ -19,6 +12,34 @@ vector log_sum_exp_rows(matrix x) {
 /** softmax(row) for each row. */
 matrix softmax_rows(matrix x) {
   return exp(x - rep_matrix(log_sum_exp_rows(x), cols(x)));
+}
+
+/** Each person's log of the sum over classes of softmax(gate) * exp(given_class). */
+vector mixture_log_lik(matrix gate, matrix given_class) {
+  int N = rows(gate);
+  // Taking odds against class 1 needs one logarithm a person, whatever the number of classes.
+  vector[N] prior_odds = ones_vector(N);
+  vector[N] posterior_odds = ones_vector(N);
+  int safe = 1;
+  for (k in 2 : cols(gate)) {
+    vector[N] prior = gate[ : , k] - gate[ : , 1];
+    vector[N] posterior = prior + given_class[ : , k] - given_class[ : , 1];
+    // exp overflows past 709. The 4-norm is a quick bound on the largest element.
+    if (dot_self(square(prior)) + dot_self(square(posterior)) < 700 ^ 4) {
+      prior_odds += exp(prior);
+      posterior_odds += exp(posterior);
+    } else {
+      safe = 0;
+    }
+  }
+  vector[N] result;
+  if (safe) {
+    result = given_class[ : , 1] + log(posterior_odds ./ prior_odds);
+  } else {
+    matrix[N, cols(gate)] joint = gate + given_class;
+    result = log_sum_exp_rows(joint) - log_sum_exp_rows(gate);
+  }
+  return result;
 }
 
 /** The matrix that turns K - 1 steps from class to class into K effects that sum to zero. */

@@ -24,6 +24,7 @@ benchmark:
 	$(PYTHON) -m venv .venv-benchmarks
 	.venv-benchmarks/bin/pip install --quiet -r benchmarks/requirements.txt -e .
 	.venv-benchmarks/bin/python benchmarks/demo_speed.py
+	.venv-benchmarks/bin/python benchmarks/scaling.py
 
 lock: .venv/ready
 	$(BIN)/pip install --quiet uv

@@ -4,14 +4,11 @@ Compilation is not counted for any of them. Prints the tables in docs/benchmarks
 """
 
 import argparse
-import os
 import platform
 import re
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -19,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+from process_tree import run_measured
 from pymc_peer import compile_peer, sample_peer
 from threadpoolctl import threadpool_limits
 
@@ -61,22 +58,21 @@ def in_order(gate: np.ndarray, beta: np.ndarray, sigma: np.ndarray) -> np.ndarra
 
 def run_pyorch(study: Path, seed: int) -> Result:
     """The whole command, from the interpreter's start to the written report."""
-    command = [sys.executable, "-m", "pyorch", "fit", study, f"--seed={seed}", f"--name={seed}"]
-    wall, cpu, peak = time.perf_counter(), sum(os.times()[2:4]), 0
-    with psutil.Popen([*command, "--quiet"]) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.05)
-    wall, cpu = time.perf_counter() - wall, sum(os.times()[2:4]) - cpu
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    command = [
+        sys.executable,
+        "-m",
+        "pyorch",
+        "fit",
+        str(study),
+        f"--seed={seed}",
+        f"--name={seed}",
+    ]
+    cpu, wall, megabytes = run_measured([*command, "--quiet"])
     run = pyorch.load_run(str(seed))
     posterior = run.posterior()["posterior"]
     parts = (posterior[name].to_numpy().swapaxes(2, 3) for name in ("gate_step", "beta", "sigma"))
     sampling = run.manifest["timings"]["sampling"]["cpu_s"]
-    return Result(in_order(*parts), sampling, cpu, wall, peak / 1e6)
+    return Result(in_order(*parts), sampling, cpu, wall, megabytes)
 
 
 def run_nutpie(compiled: Any, seed: int, **options: Any) -> Result:
@@ -142,6 +138,7 @@ def main() -> None:
         study = write_demo(Path("demo"))
         cohort = prepare(*read_study(study))
         program, data = build(read_source(MIXTURE), workers), stan_data(cohort, anchored=True)
+        plain = build(read_source(HERE / "plain.stan"), workers, PLAIN)
         mode = Mixture(program, cohort, Path(folder), workers).search("laplace", None).modes[0]
         compiled = compile_peer(data, mode.optimum.point())
         contenders = {
@@ -154,7 +151,6 @@ def main() -> None:
             for name, contender in contenders.items():
                 results[name].append(contender(seed))
         if not arguments.no_plain:
-            plain = build(read_source(HERE / "plain.stan"), workers, PLAIN)
             results["plain workflow"] = [run_plain(Model(plain, data, Path(folder), workers))]
 
     packages = ", ".join(f"{name} {version(name)}" for name in ("pymc", "nutpie", "numba"))

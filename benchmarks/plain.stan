@@ -26,7 +26,7 @@ transformed data {
 parameters {
   vector<lower=step_floor>[Q] gate_step;
   array[2, J] vector[P] beta;
-  array[2] vector<lower=sigma_floor>[J] sigma;
+  array[2] vector<lower=rep_array(sigma_floor, 2)>[J] sigma;
 }
 model {
   gate_step[1] ~ normal(0, prior_gate_intercept);

@@ -70,7 +70,7 @@ def test_those_left_out_are_compared_with_those_included():
     assert profile["bmi", "included"] == pytest.approx(frame["bmi"][~young].mean())
     texts = Page(run).texts
     assert "Left out: did not meet the inclusion rule" in texts and str(young.sum()) in texts
-    assert any(text.startswith("Class 1 has lower marker (mean") for text in texts)
+    assert any("class 1 has lower marker (mean" in text for text in texts)
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=5))

@@ -136,7 +136,9 @@ def _edges(outcome: Measured, observed: np.ndarray) -> np.ndarray:
     edges = np.linspace(*inner_range(observed, tail=0.005), bins + 1)
     recorded = np.unique(outcome.to_model(outcome.values[outcome.present]))
     between = (recorded[1:] + recorded[:-1]) / 2
-    edges = between[np.abs(between[:, None] - edges).argmin(axis=0)]
+    # A wide gap is preferred, since two laboratories' versions of one value differ by a hair.
+    distance = np.abs(between[:, None] - edges)
+    edges = between[(distance - np.diff(recorded)[:, None]).argmin(axis=0)]
     # The censored get a bin to themselves, if their limit is within the range shown.
     if edges[0] - low < (edges[-1] - edges[0]) / bins / 2:
         edges[0] = low + 1e-9

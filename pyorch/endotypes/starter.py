@@ -45,6 +45,7 @@ def init(
             raise InputError(f"{out} is the table itself. Choose another --out.")
         columns = read_table(Path(table)).columns
         path = os.path.relpath(Path(table).resolve(), out.resolve().parent)
+        path = str(table) if Path(table).is_absolute() else path
         data = f"data = {_quoted(Path(path).as_posix())}"
 
     unique = [c for c in columns if c.present.all() and len(set(c.cells)) == len(c.cells)]
@@ -92,7 +93,7 @@ def init(
 
 def _describe(column: Column) -> tuple[str, str]:
     """A description that quotes no person's value, and the column's settings as an outcome."""
-    missing = "" if column.present.all() else f", {1 - column.present.mean():.0%} missing"
+    missing = "" if column.present.all() else f", {(~column.present).sum():,} missing"
     if not column.present.any():
         return "empty", ""
     if not column.is_numeric:
@@ -110,7 +111,8 @@ def _describe(column: Column) -> tuple[str, str]:
     def skew(x: np.ndarray) -> float:
         return float(abs(np.mean((x - x.mean()) ** 3)) / x.std() ** 3)
 
-    logged = bool(np.nanmin(values) > 0 and skew(np.log(seen)) < skew(seen) - 0.2)
+    inner = seen[(seen > seen.min()) & (seen < seen.max())]  # the ends may be filled-in limits
+    logged = bool(np.nanmin(values) > 0 and skew(np.log(inner)) < skew(inner) - 0.2)
     ties = find_ties(seen, logged)
     settings = f'family = "{"lognormal" if logged else "normal"}"'
     settings += f", lower_limit = {seen.min():.10g}" if ties.at_lowest else ""

@@ -61,17 +61,18 @@ def heat_map(starts: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
 
     figure = Figure(figsize=(WIDTH, 4.1), layout="constrained")
     left, middle, right = figure.subplots(1, 3, sharey=True, width_ratios=[1, 0.55, 1])
-    lowest = min(np.floor(10 * pairs["same_class"].min()) / 10, 0.5)
-    for axes, column, title, colours, low in (
-        (left, "correlation", "Correlation of posterior means", "RdBu_r", -1),
-        (right, "same_class", "Share in the same class", "cividis", lowest),
+    for axes, column, title, colours in (
+        (left, "correlation", "Correlation of posterior means", "Blues"),
+        (right, "same_class", "Share in the same class", "Greens"),
     ):
         values = pairs[column].to_numpy().reshape(count, count)
+        # The scale ends just below the least value, so that similar modes still look different.
+        low = min(0.5, np.floor(10 * pairs[column].min()) / 10 - 0.05)
         image = axes.imshow(
             values, colours, vmin=low, vmax=1, extent=(0, count, count, 0), interpolation="none"
         )
-        ticks = np.arange(count + 1) if count <= 40 else edges
-        for lines, width in ((ticks, 0.25), (edges, 1.8)):
+        cells = np.arange(count + 1) if count <= 40 else edges
+        for lines, width in ((cells, 0.25), (edges, min(1.8, 40 / count))):
             axes.hlines(lines, 0, count, "white", linewidth=width)
             axes.vlines(lines, 0, count, "white", linewidth=width)
         axes.set(title=title, aspect="auto", xlabel="Starts, by mode")

@@ -49,12 +49,11 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
 
 
-def with_spread(mean: float, sd: float) -> tuple[str, str]:
-    """A mean and its SD, both to about a hundredth of the SD."""
+def to_match(value: float, sd: float) -> str:
+    """A value to about a hundredth of `sd`, so that a row of means shares its decimals."""
     if not 1e-6 < sd < 1e9:
-        return number(mean), number(sd)
-    decimals = max(2 - math.floor(math.log10(3 * sd)), 0)
-    return f"{mean:z,.{decimals}f}".replace("-", "−"), f"{sd:,.{decimals}f}"
+        return number(value)
+    return f"{value:z,.{max(2 - math.floor(math.log10(3 * sd)), 0)}f}".replace("-", "−")
 
 
 def with_interval(value: float, lower: float, upper: float) -> str:

@@ -31,11 +31,10 @@ def shown_share(share: float, people: float) -> str:
     """A percentage, or a bound where it would stand for only a few people."""
     if people < SMALLEST_COUNT:
         return "–"
-    bound = min(np.ceil(100 * SMALLEST_COUNT / people), 100)
-    if is_small(round(share * people, 6)):
-        return f"under {bound:.0f}%"
-    if is_small(round((1 - share) * people, 6)):
-        return f"over {100 - bound:.0f}%"
+    bound = np.ceil(100 * SMALLEST_COUNT / people)
+    for part, text in ((share, f"under {bound:.0f}%"), (1 - share, f"over {100 - bound:.0f}%")):
+        if is_small(round(part * people, 6)):
+            return text if bound <= 50 else "–"
     return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 

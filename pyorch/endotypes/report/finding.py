@@ -28,7 +28,8 @@ def finding(run: Run) -> list[str]:
             f"The model puts {people:,} people in {classes} classes, of {_series(shares)}."
         )
         profiles = describable(class_table(run, "profiles"))
-        paragraphs += [_class_in_words(run, profiles, k) for k in shown_classes(run)]
+        described = [1] if _is_a_pair(run) else shown_classes(run)
+        paragraphs += [_class_in_words(run, profiles, k) for k in described]
         certainty = run.table("certainty")
         sure = certainty["people"][certainty["from"] > 0.79].sum() / people
         paragraphs.append(
@@ -46,23 +47,25 @@ def finding(run: Run) -> list[str]:
 
 
 def _class_in_words(run: Run, profiles: pd.DataFrame, k: int) -> str:
-    """A class against the only other one, or against each of the others in turn."""
-    share = run.results["shares"][k - 1]
+    """Up to four ways in which a class differs from everyone else."""
+    share, paired = run.results["shares"][k - 1], _is_a_pair(run)
     own = profiles[(profiles["class"] == k) & (profiles["people"] >= SMALLEST_COUNT)]
     contrast = own.set_index("variable")["z"] / max(1 - share, 1e-9)
     notable = contrast[contrast.abs() >= _NOTABLE].sort_values(key=abs, ascending=False).head(4)
-    if k == 2 and run.results["classes"] == 2 and 1 in shown_classes(run):
-        return "Class 2 is the reverse." if len(notable) else "Class 2 is much like class 1."
     traits = []
     for name, z in notable.items():
         rows = profiles[profiles["variable"] == name]
         kind, values = summaries(rows, spread=False)
-        mine = values.pop(rows["class"].tolist().index(k))
-        others = f" against {_series(values)}" if values else ""
-        traits.append(f"{'higher' if z > 0 else 'lower'} {name} ({kind} {mine}{others})")
+        value = " against ".join(values) if paired else values[rows["class"].tolist().index(k)]
+        traits.append(f"{'higher' if z > 0 else 'lower'} {name} ({kind} {value})")
+    others = "class 2" if paired else "the rest"
     if not traits:
-        return f"Class {k} differs little from the rest on average: compare its slopes and scales."
-    return f"Class {k} has {_series(traits)}."
+        return f"Class {k} differs little from {others} on average: compare slopes and scales."
+    return f"Compared with {others}, class {k} has {_series(traits)}."
+
+
+def _is_a_pair(run: Run) -> bool:
+    return run.results["classes"] == len(shown_classes(run)) == 2
 
 
 def _series(items: list[str]) -> str:

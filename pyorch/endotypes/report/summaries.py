@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pyorch.reporting.page import number, with_spread
+from pyorch.reporting.page import number, to_match
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 
@@ -44,7 +44,7 @@ def summaries(rows: pd.DataFrame, spread: bool = True) -> tuple[str, list[str]]:
         if kind == "share":
             return shown_share(row["mean"], row["people"])
         if kind == "mean":
-            mean, sd = with_spread(row["mean"], row["sd"])
+            mean, sd = (to_match(row[column], rows["sd"].median()) for column in ("mean", "sd"))
             return f"{mean} ({sd})" if spread else mean
         quartiles = f" ({quantile(row, 'q25', 0.25)} to {quantile(row, 'q75', 0.75)})"
         return quantile(row, "median", 0.5) + (quartiles if spread else "")

@@ -9,11 +9,13 @@ import pytest
 from cohorts import fitted, prepared, statuses, two_classes
 
 from pyorch import InputError
+from pyorch.endotypes.labels import Labels
 from pyorch.endotypes.mixture import Mixture
 from pyorch.endotypes.stan_data import stan_data
 from pyorch.parallel import Workers
+from pyorch.stan.draws import Draws
 from pyorch.stan.search import Hooks, search
-from pyorch.stan.source import MIXTURE
+from pyorch.stan.source import MIXTURE, Source
 
 
 def test_the_same_seed_gives_the_same_tables_on_any_number_of_cores():
@@ -208,3 +210,46 @@ def test_a_cohort_with_no_covariates_or_ids_is_fitted():
     run = fitted(frame, id=None, gate="1", anchor=None, covariates="1", outcomes={"y": "normal"})
     assert run.passed and run.table("membership")["row"].tolist() == list(range(1, 401))
     assert run.results["shares"][0] > run.results["shares"][1]
+
+
+def test_priors_do_not_crush_products_and_powers_of_uncentred_covariates():
+    frame, rng = one_population()
+    year, height = rng.integers(2015, 2020, len(frame)), rng.normal(170, 5, len(frame))
+    mean = 0.05 * (year - 2017) * (frame["onset"] - 30) + 0.04 * (height - 170) ** 2
+    frame = frame.assign(year=year, height=height, bmi=rng.normal(mean, 2))
+    covariates = "year * onset + height + I(height^2)"
+    run = fitted(frame, classes=1, covariates=covariates, outcomes={"bmi": "normal"})
+    found = run.table("estimates").set_index("term")
+    for term, truth in (("year:onset", 0.05), ("I(height ^ 2)", 0.04), ("height", -13.6)):
+        assert abs(found["mean"][term] - truth) < 3 * found["sd"][term] < 0.2 * abs(truth)
+
+
+def test_heavy_censoring_does_not_tighten_the_priors():
+    frame, rng = one_population()
+    frame["bmi"] = rng.normal(10, 4, len(frame))
+    outcomes = {"bmi": {"lower_limit": 15}}  # nine in ten are below it
+    run = fitted(frame, classes=1, covariates="1", outcomes=outcomes)
+    assert prepared(frame, outcomes=outcomes).outcomes[0].scale == pytest.approx(4, rel=0.2)
+    found = run.table("estimates")
+    assert (np.abs(found["mean"] - [10, 4]) < 3 * found["sd"]).all()
+
+
+def test_a_class_that_is_wholly_below_a_limit_gets_a_warning():
+    frame = two_classes(200)
+    frame["bmi"] += 10 * frame["late"]
+    frame["marker"] *= np.where(frame["late"], 1, 0.05)
+    outcomes = {"marker": {"family": "lognormal", "lower_limit": 3}, "bmi": "normal"}
+    run = fitted(frame, covariates="1", outcomes=outcomes)
+    (warning,) = [check for check in run.checks if check.name == "Uncensored values"]
+    assert warning.status == "warn" and "marker in class 1" in warning.message
+    intercept = run.table("estimates").query("outcome == 'marker'").iloc[0]
+    assert intercept["lower"] < 1 - 0.45 + np.log(0.05) < intercept["upper"]
+
+
+def test_added_parameters_with_a_class_dimension_move_with_the_labels():
+    declared = "vector<lower=0>[K] a, b;\n array[2, K] real c; vector[J] d;"
+    labels = Labels(Source("m.stan", {"m.stan": f"parameters {{ {declared} }} model {{}}"}), None)
+    names = "gate_step.1.1 a.1 a.2 b.1 b.2 c.1.1 c.2.1 c.1.2 c.2.2 d.1 d.2"
+    draws = Draws(tuple(names.split()), np.arange(1.0, 12)[None])
+    swapped = labels.permute(draws, np.array([[1, 0]]))
+    assert swapped.values[0].tolist() == [-1, 3, 2, 5, 4, 8, 9, 6, 7, 10, 11]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import BSpline
 
 from pyorch import InputError
-from pyorch.tables.design import learn_design
+from pyorch.tables.design import learn_design, read_variables
 from pyorch.tables.expression import Expression
 from pyorch.tables.formula import parse_formula
 from pyorch.tables.reader import from_frame
@@ -31,7 +31,7 @@ FRAME = pd.DataFrame(
 
 def learned(text, frame=FRAME):
     formula, table = parse_formula(text), from_frame(frame)
-    variables = {name: table[name].values() for name in formula.columns}
+    variables = read_variables([formula], table)
     return learn_design([formula], variables, table), variables
 
 
@@ -122,8 +122,10 @@ def test_a_formula_can_call_only_the_documented_transforms(text):
         ("log(x - 5)", r'column "x": \d+ values are outside the domain of log'),
         ("log(g)", "arithmetic on a column of text"),
         ("bs(g)", "needs numbers"),
-        ("bs(x, df=5000)", "from 1 to 20"),
-        ("bs(x, df=2)", "df"),
+        ("bs(x, df=5000)", "from 3 to 20"),
+        ("ns(x, df=1)", "from 2 to 20"),
+        ("bs(x, knots=5)", "list of numbers"),
+        ("bs(max(x, 7), df=5)", "many people share"),
         ("C(x)", "60 categories"),
         ("bs(x, df=20):bs(`age (years)`, df=20)", "limit of 100"),
     ],
@@ -170,3 +172,28 @@ def test_any_text_gives_a_design_or_a_message(text):
         assert learned(text)[0].names[0] == "Intercept"
     except InputError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["10", "2", "3a", "3b", "2.0"], ["3a", "3b", "10"]),
+        (["0", "1", "3+"], ["1", "3+"]),
+        (["<40", ">=40"], [">=40"]),
+        (["250.1", "250.10"], ["250.10"]),
+    ],
+)
+def test_c_takes_cells_as_labels(cells, levels):
+    found = columns("C(stage)", pd.DataFrame({"stage": cells * 5}))
+    assert list(found)[1:] == [f"C(stage)[{level}]" for level in levels]
+
+
+def test_formulas_that_share_a_term_each_convert_back():
+    formulas = [parse_formula(text) for text in ("x * h", "h + x:h + I(x^2)", "I(x^2) + x")]
+    table = from_frame(FRAME)
+    variables = read_variables(formulas, table)
+    design = learn_design(formulas, variables, table)
+    for number, own in enumerate(design.uses):
+        coefficients = np.arange(1.0, len(own) + 1)
+        found = design.raw(variables, 60)[:, own] @ design.in_user_units(coefficients, number)
+        assert found == pytest.approx(design.standardised(variables, 60)[:, own] @ coefficients)

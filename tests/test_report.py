@@ -92,3 +92,12 @@ def test_a_percentage_does_not_give_a_small_count_away(people, few):
 def test_a_plotted_range_ends_short_of_the_extreme_people(people):
     low, high = inner_range(np.arange(people, dtype=float))
     assert 4 <= low < high <= people - 5
+
+
+def test_a_lone_persons_value_does_not_show_as_the_intercept_nor_an_id_in_the_rule():
+    frame = two_classes()
+    frame.loc[0, "sex"] = "A"  # the reference level
+    study = {"id": None, "covariates": "sex", "where": "person != 'P00007'"}
+    page = Page(fitted(frame, classes=1, **study))
+    assert "residual SD" in page.texts and "Intercept" not in page.texts
+    assert "P00007" not in page.everything and "a rule on person" in page.everything

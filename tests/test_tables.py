@@ -134,3 +134,17 @@ def test_written_text_is_inert_in_a_spreadsheet_and_reads_back(tmp_path_factory,
     with path.open(newline="") as file:
         assert not any(row[0].startswith(("=", "+", "-", "@", "\t")) for row in csv.reader(file))
     assert read_csv(path, text_columns(frame)).to_dict("list") == frame.to_dict("list")
+
+
+def test_numbers_are_not_taken_for_categories_when_most_cells_are_one_word():
+    with pytest.raises(InputError, match="text in a column of numbers"):
+        table("a,b\n" + "1,unknown\n" * 9 + "1,10\n1,11\n1,12\n")["b"].values()
+
+
+def test_a_quoted_missing_code_matches_the_number():
+    assert not table("a,b\n1,999.0\n").with_missing_codes(["999"])["b"].present[0]
+
+
+def test_a_declared_category_is_never_missing():
+    frame = pd.DataFrame({"region": pd.Categorical(["NA", "EU", None])})
+    assert from_frame(frame)["region"].values().tolist() == ["NA", "EU", ""]

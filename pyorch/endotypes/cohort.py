@@ -1,5 +1,6 @@
 """From a study and its tables to the people, designs and outcomes that are fitted."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ from pyorch.endotypes.outcome import Measured, measure
 from pyorch.endotypes.study import Study
 from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.column import fold
-from pyorch.tables.design import Design, check_identified, learn_design
+from pyorch.tables.design import Design, check_identified, learn_design, read_variables
 from pyorch.tables.expression import Expression, is_missing, is_text
 from pyorch.tables.formula import Formula, parse_formula
 from pyorch.tables.reader import from_frame, read_table
@@ -85,7 +86,7 @@ def prepare(study: Study, folder: Path, frame: pd.DataFrame | None = None) -> Co
     if not len(people):
         raise InputError(f"{table.source}: everyone is left out ({listed(sorted(set(reasons)))}).")
 
-    variables = {name: people[name].values() for name in names}
+    variables = read_variables([gate, *experts], people)
     gate_design = learn_design([gate], variables, people)
     design = learn_design(experts, variables, people)
     z = gate_design.standardised(variables, len(people))
@@ -132,6 +133,8 @@ def _load(study: Study, folder: Path, frame: pd.DataFrame | None, names: list[st
     def read(path: str) -> Table:
         return read_table(folder / path, [*names, study.id or ""], study.decimal)
 
+    if frame is not None and not isinstance(frame, pd.DataFrame):
+        raise InputError('data must be a DataFrame. A file goes in the study: data = "cohort.csv".')
     if frame is None and not study.data:
         raise InputError('The study names no table. Add a line such as data = "cohort.csv".')
     table = read(study.data[0].path) if frame is None else from_frame(frame)
@@ -147,6 +150,10 @@ def _check_roles(study: Study, table: Table, gate: Formula, experts: list[Formul
     outcomes = [table[name].name for name in study.outcomes]
     covariates = [table[name].name for formula in (gate, *experts) for name in formula.columns]
     id_name = table[study.id].name if study.id else None
+    if study.id and re.fullmatch(r"p_\d+", study.id):
+        raise InputError(
+            f'id: "{study.id}" would clash with a column of membership.csv. Rename it.'
+        )
     for name in dict.fromkeys([*outcomes, *covariates]):
         if name == id_name:
             reason = "it is the id, so it cannot be in the model"
@@ -178,7 +185,7 @@ def _reasons(
         reasons[np.isnan(kept)] = "lacked a value that the inclusion rule needs"
     for factor in gate.factors:
         eligible = np.flatnonzero(reasons == "")
-        variables = {n: table[n].take(eligible).values() for n in factor.expression.columns}
+        variables = read_variables([Formula(gate.text, [[factor]])], table.take(eligible))
         undefined = is_missing(factor.expression(variables))
         for name, values in reversed(variables.items()):
             reasons[eligible[undefined & is_missing(values)]] = f"had no {name}"

@@ -14,6 +14,7 @@ BEYOND_CHANCE = 4.0
 _SMALLEST_CORRELATION = 0.1
 _SMALLEST_SHARE = 0.02
 _SMALL_CLASS = 20
+_FEW_VALUES = 10
 
 
 def flagged(table: pd.DataFrame) -> pd.DataFrame:
@@ -31,6 +32,8 @@ def model_checks(
         checks.append(_anchor(cohort.gate.names[cohort.anchor], anchored))
     if cohort.classes > 1:
         checks.append(_class_sizes(cohort, draws, tables["shares"]))
+    if thin := _thinly_measured(cohort, tables):
+        checks.append(thin)
     checks.append(_distributions(tables["ppc_distribution"]))
     if len(tables["ppc_correlation"]):
         found = [
@@ -85,6 +88,20 @@ def _class_sizes(cohort: Cohort, draws: Draws, shares: pd.DataFrame) -> Check:
         for k in np.flatnonzero(scales < 1.5 * outcome.sigma_floor)
     ]
     return _check("Class sizes", " ".join(doubts), "No class is tiny or collapsed onto one value.")
+
+
+def _thinly_measured(cohort: Cohort, tables: dict[str, pd.DataFrame]) -> Check | None:
+    """A warning where censoring or missing values hide an outcome in a class of fair size."""
+    rows = tables["profiles"].query("role == 'outcome'").fillna(0)
+    seen = rows["people"] * (1 - rows["below_limit"] - rows["above_limit"])
+    sizes = rows["class"].map(tables["shares"].set_index("class")["share"]) * len(cohort)
+    thin = rows[(seen < _FEW_VALUES) & (sizes >= _SMALL_CLASS)]
+    found = [f"{row['variable']} in class {row['class']}" for _, row in thin.iterrows()]
+    doubt = (
+        f"There are fewer than {_FEW_VALUES} of {listed(found)}. The data only bound those "
+        "estimates and curves, and the rest comes from the priors: do not quote them."
+    )
+    return Check("Uncensored values", "warn", doubt) if found else None
 
 
 def _distributions(bins: pd.DataFrame) -> Check:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyorch.endotypes.cohort import Cohort
-from pyorch.reporting.privacy import SMALLEST_COUNT
+from pyorch.reporting.privacy import is_small
 from pyorch.stan.draws import Draws
 from pyorch.stan.summary import summarise, write_posterior
 
@@ -89,12 +89,13 @@ class Estimates:
 def rare_terms(cohort: Cohort) -> list[list[str]]:
     """The [outcome, term] pairs whose effect rests on too few people to be shown in a report.
 
-    A level is rare, or else the reference level is, which every level's effect then gives away.
+    A level is rare, or else the reference level is, which the intercept and effects give away.
     """
-    parts = [("", cohort.z, cohort.gate.names)]
+    z, x = (design.raw(cohort.variables, len(cohort)) for design in (cohort.gate, cohort.experts))
+    parts = [("", z, cohort.gate.names)]
     for outcome, columns in zip(cohort.outcomes, cohort.experts.uses, strict=True):
-        x = cohort.x[outcome.present][:, columns]
-        parts.append((outcome.name, x, [cohort.experts.names[column] for column in columns]))
+        names = [cohort.experts.names[column] for column in columns]
+        parts.append((outcome.name, x[outcome.present][:, columns], names))
     rare = []
     for name, matrix, terms in parts:
         # For each column, the people who do not have its commonest value.
@@ -108,6 +109,8 @@ def rare_terms(cohort: Cohort) -> list[list[str]]:
                 v for other, v in apart.items() if (other.rpartition("[")[0] or other) == factor
             ]
             reference = int((~np.any(levels, axis=0)).sum())
-            if people.sum() < SMALLEST_COUNT or 0 < reference < SMALLEST_COUNT:
+            if is_small(reference) and [name, terms[0]] not in rare:
+                rare.append([name, terms[0]])
+            if is_small(reference) or is_small(people.sum()):
                 rare.append([name, term])
     return rare

@@ -70,7 +70,7 @@ def fit(
         "seed": int(seed),
         "settings": {"method": method, "starts": starts and int(starts), "draws": int(draws)},
         "inputs": _hashes(spec, folder, data),
-        "model": {"file": source.name, "sha256": source.digest},
+        "model": {"file": source.name, "sha256": source.digest, "shipped": model is None},
     }
     workers = Workers(jobs, seed, quiet)
     with claim(name, identity, overwrite) as claimed:

@@ -10,7 +10,8 @@ from pyorch.stan.source import Source
 
 _CLEAR_GAP = 3.0  # SDs between the anchor's effects in neighbouring classes
 _DECLARATION = re.compile(
-    r"(?:array\s*\[(?P<array>[^;]*?)\]\s*)?\w+\s*(?:<[^;]*?>)?\s*(?:\[(?P<own>[^;]*?)\])?\s+(?P<name>\w+)\s*[;=]"
+    r"(?:array\s*\[(?P<array>[^;]*?)\]\s*)?\w+\s*(?:<[^;]*?>)?\s*(?:\[(?P<own>[^;]*?)\])?"
+    r"\s+(?P<names>\w+(?:\s*,\s*\w+)*)\s*[;=]"
 )
 
 
@@ -24,7 +25,8 @@ class Labels:
         for found in _DECLARATION.finditer(blocks[1] if blocks else ""):
             sizes = ",".join(filter(None, (found["array"], found["own"]))).split(",")
             axes = [axis for axis, size in enumerate(sizes, 1) if size.strip() == "K"]
-            self._axes.setdefault(found["name"], axes)
+            for name in found["names"].split(","):
+                self._axes.setdefault(name.strip(), axes)
 
     def in_order(self, draws: Draws) -> Draws:
         """One relabelling for all draws: by the anchor's effect, or else commonest class first."""

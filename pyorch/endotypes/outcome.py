@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from pyorch.endotypes.study import Outcome
 from pyorch.endotypes.ties import Ties, find_ties
@@ -105,12 +106,14 @@ def measure(name: str, spec: Outcome, column: Column, usable: np.ndarray) -> Mea
         widths[seen], heap_spacing = ties.widths, ties.heap_spacing
 
     transform = np.log if logged else np.asarray
-    centre, scale = float(np.nanmean(transform(values))), float(np.nanstd(transform(values)))
+    centre, scale = _centre_and_scale(transform(values), side)
     low, high = values - widths / 2, values + widths / 2
     if logged:
         low = np.maximum(low, values / 1000)
     low, high = (transform(low) - centre) / scale, (transform(high) - centre) / scale
-    coarse = (high - low > COARSE) | (seen & (spec.rounded_to is not None))
+    coarse = ((high - low) * scale > COARSE * np.nanstd(transform(values))) | (
+        seen & (spec.rounded_to is not None)
+    )
     y = np.where(coarse, (low + high) / 2, (transform(values) - centre) / scale)
 
     # On a coarse grid, a value recorded at the limit stands for all that rounds to it.
@@ -127,6 +130,22 @@ def measure(name: str, spec: Outcome, column: Column, usable: np.ndarray) -> Mea
     floor = max(floor, min(heap_spacing / scale / 4, _HIGHEST_FLOOR))
     half_width = np.where(coarse, (high - low) / 2, 0.0)
     return Measured(name, logged, values, side, centre, scale, np.nan_to_num(y), half_width, floor)
+
+
+def _centre_and_scale(values: np.ndarray, side: np.ndarray) -> tuple[float, float]:
+    """The mean and SD that the priors are set against.
+
+    Values counted at their limits would understate the SD, and make the priors far too tight. So
+    a censored outcome gets the line through its uncensored values on a normal probability plot.
+    """
+    side, values = side[~np.isnan(values)], values[~np.isnan(values)]
+    if side.any():
+        order = np.lexsort([-side, values])
+        scores, seen = ndtri((np.arange(len(values)) + 0.5) / len(values)), side[order] == 0
+        slope, intercept = np.polyfit(scores[seen], values[order][seen], 1)
+        if slope > values.std():
+            return float(intercept), float(slope)
+    return float(values.mean()), float(values.std())
 
 
 def _explained_ties(

@@ -113,7 +113,8 @@ def _everyone(cohort: Cohort) -> Iterator[_Variable]:
     for name in [*cohort.variables, *cohort.study.outcomes]:
         try:
             if name in cohort.variables:
-                yield from _covariate(name, cohort.table[name].values())
+                column, labelled = cohort.table[name], is_text(cohort.variables[name])
+                yield from _covariate(name, column.categories() if labelled else column.numbers())
             else:
                 yield _Variable(name, "outcome", *cohort.table[name].measurements())
         except InputError:

@@ -22,10 +22,15 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f'unknown key "{key}". {suggestion(str(key), cls.model_fields)}')
-        return given
+        # NumPy's scalars are numbers too.
+        return {
+            key: v.item() if hasattr(v, "dtype") and not v.shape else v for key, v in given.items()
+        }
 
 
 class Outcome(_Section):

@@ -71,7 +71,8 @@ class Column:
     @cached_property
     def present(self) -> np.ndarray:
         words = MISSING | {fold(code) for code in self.missing_codes if isinstance(code, str)}
-        numbers = {code for code in self.missing_codes if not isinstance(code, str)}
+        words -= {fold(level) for level in self.levels or ()} & MISSING - {""}
+        numbers = {_readings(str(code)).get(".") for code in self.missing_codes}
 
         def is_present(cell: str) -> bool:
             return fold(cell) not in words and not (numbers & self._meanings(cell))
@@ -80,14 +81,14 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whether most cells are numbers, so that any text among them is a mistake."""
+        """Whether most cells, or most spellings, are numbers, so that any text is a mistake."""
         cells = Counter(self.cells[self.present])
         if self.levels is not None:
             return False
         if all(fold(cell) in TRUTH for cell in cells):
             return True
-        numbers = sum(n for cell, n in cells.items() if _readings(_LIMIT.sub("", cell, count=1)))
-        return 2 * numbers > cells.total()
+        numbers = [n for cell, n in cells.items() if _readings(_LIMIT.sub("", cell, count=1))]
+        return 2 * sum(numbers) > cells.total() or 2 * len(numbers) > len(cells)
 
     def measurements(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers (NaN if missing), and their sides: 1 for "<3", -1 for ">3", else 0."""
@@ -103,7 +104,7 @@ class Column:
                 self._each(set(text).__contains__, bool),
                 "text in a column of numbers",
                 f', such as "{text[0][:40]}". Correct the cells, or if they mean "unknown", list '
-                "them in missing_codes.",
+                "them in missing_codes. For a covariate of categories, use C() in the formula.",
             )
         marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
         mark = next(iter(marks)) if len(marks) == 1 else None
@@ -128,16 +129,21 @@ class Column:
             raise self.error(
                 sides != 0,
                 f'censored, such as "{self.cells[sides != 0][0]}"',
-                ", and only an outcome can be. Replace the cells with numbers.",
+                ", and only an outcome can be. Replace the cells with numbers, or if they name "
+                "bands, use C() in the formula.",
             )
         return values
 
     def categories(self) -> np.ndarray:
         """Each cell in its category's commonest spelling, or "" if missing."""
+
+        def label(cell: str) -> str:
+            return re.sub(r"^(\d+)\.0$", r"\1", cell)  # a code that was saved as a float
+
         spelling: dict[str, str] = {}
         for cell, _ in Counter(self.cells[self.present]).most_common():
-            spelling.setdefault(fold(cell), cell)
-        return self._each(lambda cell: spelling.get(fold(cell), ""), object)
+            spelling.setdefault(fold(label(cell)), label(cell))
+        return self._each(lambda cell: spelling.get(fold(label(cell)), ""), object)
 
     def values(self) -> np.ndarray:
         """Floats if the column is numeric, and otherwise text."""

@@ -18,30 +18,36 @@ MOST_COLUMNS = 100
 
 @dataclass(frozen=True)
 class Design:
-    """The columns of one or more formulas, side by side after one intercept."""
+    """The columns of one or more formulas, side by side after one intercept.
+
+    The standardised columns are (raw - centre) @ transform. The transform scales each column, and
+    first removes from it the earlier columns built from the same variables. Otherwise year:age
+    would be nearly a copy of age, and a prior on standardised effects would crush the difference.
+    """
 
     formulas: Sequence[Formula]
     states: dict[str, State]
     names: list[str]
     uses: list[list[int]]  # each formula's columns, with the intercept first
     centre: np.ndarray
-    scale: np.ndarray
+    transform: np.ndarray
     step: np.ndarray  # a natural change in each column: one SD, or an indicator's whole range
 
     def raw(self, variables: Variables, people: int) -> np.ndarray:
         """The columns in the user's units, NaN where a variable is missing."""
         found: dict[str, np.ndarray] = {}
         for formula in {formula.text: formula for formula in self.formulas}.values():
-            found |= _expand(formula, self.states, variables, people)
+            found |= _expand(formula, self.states, variables, people)[0]
         return np.column_stack([found[name] for name in self.names])
 
     def standardised(self, variables: Variables, people: int) -> np.ndarray:
-        return (self.raw(variables, people) - self.centre) / self.scale
+        centred = self.raw(variables, people) - self.centre
+        return np.where(np.isnan(centred), np.nan, np.nan_to_num(centred) @ self.transform)
 
     def in_user_units(self, coefficients: np.ndarray, formula: int = 0) -> np.ndarray:
         """Convert one formula's coefficients, which run along the last axis."""
         columns = self.uses[formula]
-        converted = coefficients / self.scale[columns]
+        converted = coefficients @ self.transform[np.ix_(columns, columns)].T
         converted[..., 0] -= converted @ self.centre[columns]
         return converted
 
@@ -52,9 +58,17 @@ class Design:
             "columns": self.names,
             "uses": self.uses,
             "centre": self.centre.tolist(),
-            "scale": self.scale.tolist(),
+            "transform": self.transform.tolist(),
             "step": self.step.tolist(),
         }
+
+
+def read_variables(formulas: Sequence[Formula], table: Table) -> dict[str, np.ndarray]:
+    """The columns that the formulas use. One that appears only as C(name) is read as labels."""
+    factors = [factor for formula in formulas for factor in formula.factors]
+    valued = {c for f in factors if not f.is_plain_category for c in f.expression.columns}
+    names = dict.fromkeys(name for factor in factors for name in factor.expression.columns)
+    return {n: table[n].values() if n in valued else table[n].categories() for n in names}
 
 
 def learn_design(formulas: Sequence[Formula], variables: Variables, table: Table) -> Design:
@@ -78,27 +92,54 @@ def learn_design(formulas: Sequence[Formula], variables: Variables, table: Table
         except InputError as error:
             raise InputError(f"{column.source}. {error}") from None
 
-    expanded = [_expand(formula, states, variables, len(table)) for formula in formulas]
-    columns = {name: values for found in expanded for name, values in found.items()}
-    names = list(columns)
-    centre, scale, step = np.zeros(len(names)), np.ones(len(names)), np.ones(len(names))
-    for position, values in enumerate(columns.values()):
-        values = values[~np.isnan(values)]
-        if position and len(values):
-            centre[position] = values.mean()
-            # An indicator is scaled as if balanced, so a rare level does not get a vague prior.
-            indicator = len(np.unique(values)) == 2
-            step[position] = np.ptp(values) if indicator else values.std()
-            if np.ptp(values):
-                scale[position] = step[position] / 2 if indicator else step[position]
-    uses = [[names.index(name) for name in found] for found in expanded]
-    return Design(formulas, states, names, uses, centre, scale, step)
+    # Formulas share a column if they give it the same earlier columns to be set apart from.
+    position: dict[tuple[str, ...], int] = {}
+    columns: list[tuple[str, np.ndarray, list[int]]] = []
+    uses = []
+    for formula in formulas:
+        found, related = _expand(formula, states, variables, len(table))
+        own: dict[str, int] = {}
+        for name, values in found.items():
+            own[name] = position.setdefault((name, *related[name]), len(columns))
+            if own[name] == len(columns):
+                columns.append((name, values, [own[other] for other in related[name]]))
+        uses.append(list(own.values()))
+    names, raw, earlier = zip(*columns, strict=True)
+    return Design(formulas, states, list(names), uses, *_scaling(np.column_stack(raw), earlier))
+
+
+def _scaling(
+    raw: np.ndarray, earlier: Sequence[list[int]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A design's centre, transform and step."""
+    centre, transform, step = np.zeros(len(earlier)), np.eye(len(earlier)), np.ones(len(earlier))
+    for column in range(1, len(earlier)):
+        present = ~np.isnan(raw[:, column])
+        values, before = raw[present, column], earlier[column]
+        centre[column] = values.mean() if len(values) else 0.0
+        if not len(values) or not np.ptp(values):
+            continue
+        # An indicator is scaled as if balanced, so a rare level does not get a vague prior.
+        indicator = len(np.unique(values)) == 2
+        step[column] = np.ptp(values) if indicator else values.std()
+        scale = step[column] / 2 if indicator else step[column]
+        basis = (raw[np.ix_(present, before)] - centre[before]) @ transform[np.ix_(before, before)]
+        weights = np.linalg.lstsq(basis, values - centre[column])[0]
+        left = (values - centre[column] - basis @ weights).std() / values.std()
+        if left > 1e-8:  # a redundant column stays as it is, for check_identified to name
+            transform[before, column] = -transform[np.ix_(before, before)] @ weights
+            scale *= left
+        transform[:, column] /= scale
+    return centre, transform, step
 
 
 def _expand(
     formula: Formula, states: dict[str, State], variables: Variables, people: int
-) -> dict[str, np.ndarray]:
+) -> tuple[dict[str, np.ndarray], dict[str, list[str]]]:
+    """A formula's columns, and for each the earlier ones that use only its variables."""
     columns = {INTERCEPT: np.ones(people)}
+    related: dict[str, list[str]] = {INTERCEPT: []}
+    sources: dict[str, set[str]] = {}
     terms = [set(), *({factor.label for factor in term} for term in formula.terms)]
     for term, labels in zip(formula.terms, terms[1:], strict=True):
         product: dict[str, np.ndarray] = {"": np.ones(people)}
@@ -116,8 +157,17 @@ def _expand(
                 for left, a in product.items()
                 for right, b in parts.items()
             }
+        if INTERCEPT in product:
+            raise InputError(f'A covariate cannot be named "{INTERCEPT}". Rename the column.')
+        used = {name for factor in term for name in factor.expression.columns}
+        # A category's levels are left on an equal footing with each other.
+        levels = len(term) == 1 and "levels" in states[term[0].label]
+        for name in product:
+            before = [other for other, own in sources.items() if own <= used]
+            related[name] = [other for other in before if not (levels and other in product)]
+            sources[name] = used
         columns |= product
-    return columns
+    return columns, related
 
 
 def check_identified(matrix: np.ndarray, names: list[str], source: str, among: str) -> None:

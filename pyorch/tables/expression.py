@@ -94,6 +94,7 @@ class Expression:
                     {str(option.arg): _constant(option.value) for option in node.keywords},
                 )
                 node = node.args[0]
+            self.is_column = isinstance(node, ast.Name)
             self._evaluate = self._compile(node)
         except InputError:
             raise

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,16 @@ class Factor:
         if len(positional) > len(known) or set(named) - set(known):
             raise self._error(f"the options of {self.function}() are {', '.join(known)}.")
         self.options = dict(zip(known, positional, strict=False)) | named
-        for name in ("df", "degree"):
-            size = self.options.get(name, 1)
-            if not isinstance(size, int) or not 1 <= size <= MOST_BASIS_COLUMNS:
-                raise self._error(f"{name} must be a whole number from 1 to {MOST_BASIS_COLUMNS}.")
+        self.is_plain_category = self.function == "C" and self.expression.is_column
+        degree, knots = self.options.get("degree", 3), self.options.get("knots", [0])
+        for name, least in (("degree", 1), ("df", degree if self.function == "bs" else 2)):
+            size = self.options.get(name, least)
+            if not isinstance(size, int) or not least <= size <= MOST_BASIS_COLUMNS:
+                raise self._error(
+                    f"{name} must be a whole number from {least} to {MOST_BASIS_COLUMNS}."
+                )
+        if not isinstance(knots, list | tuple) or not all(isinstance(k, Real) for k in knots):
+            raise self._error("knots must be a list of numbers, such as knots=[5, 10].")
 
     def learn(self, values: np.ndarray, order: list[str] | None = None) -> State:
         """Levels, knots or a centre. `order` is the user's order of the levels, if any."""
@@ -51,6 +58,12 @@ class Factor:
         state: State = {}
         if self.function:
             self._spline(values, state)
+            margin = self.options.get("degree", 3) if self.function == "bs" else 0
+            if (np.diff(state["knots"][margin : len(state["knots"]) - margin]) <= 0).any():
+                raise self._error(
+                    "the knots must rise, strictly inside the values' range. If many people share "
+                    "one value, lower df or choose the knots, as in bs(x, knots=[5, 10])."
+                )
         return {name: np.asarray(value).tolist() for name, value in state.items()}
 
     def expand(self, values: np.ndarray, state: State, all_levels: bool) -> dict[str, np.ndarray]:
@@ -84,7 +97,7 @@ class Factor:
             raise self._error("everyone has the same value, so it can explain nothing. Remove it.")
         if is_text(values):
             rank = {fold(level): position for position, level in enumerate(order or ())}
-            levels = sorted(distinct, key=lambda level: (rank.get(fold(level), 0), fold(level)))
+            levels = sorted(distinct, key=lambda level: (rank.get(fold(level), 0), _natural(level)))
         else:
             levels = _labels(np.sort(distinct)).tolist()
         if "ref" in self.options:
@@ -110,6 +123,11 @@ class Factor:
 
     def _error(self, reason: str) -> InputError:
         return InputError(f'In "{self.label}": {reason}')
+
+
+def _natural(label: str) -> list[str]:
+    """A key that sorts 2 before 10, and 3a before 3b."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", fold(label))]
 
 
 def _revived(state: State) -> State:
@@ -149,7 +167,7 @@ def parse_formula(text: str) -> Formula:
     if outside.count("*") > 6:
         raise error("it has more than six * operators. Write the interactions you need with a:b.")
     try:
-        parsed = ParsedFormula(text.strip().removeprefix("~"), _ordering="none")
+        parsed = ParsedFormula(text.strip().removeprefix("~"), _ordering="degree")
     except (FormulaicError, SyntaxError, ValueError, RecursionError):
         raise error(
             "it cannot be read. Join terms with +, and put `backticks` round a column name that "

@@ -46,7 +46,7 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
         raise InputError(
             f"{path.name}: the header has {named} columns, but the number of cells differs in "
             f"row{'s' * (len(ragged) > 1)} {listed(ragged)}. Look for an unquoted separator in a "
-            "cell, a note below the table, or a file that was cut short."
+            "cell, a note below the table, row names with no heading, or a file that was cut short."
         )
     grid = np.array([cells[:named] for _, cells in body], dtype=object)
     rows = np.array([row for row, _ in body])

@@ -1,6 +1,7 @@
 """Sections about the fitted model: the gate, the outcomes, and what was asked for."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyorch.reporting import theme
 from pyorch.reporting.page import Grid, Plot, Section, with_interval
 from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
-from pyorch.stan.source import MIXTURE, read_source
+from pyorch.tables.expression import Expression
 
 _WITHHELD = f"Effects that rest on fewer than {SMALLEST_COUNT} people are only in estimates.csv."
 
@@ -158,9 +159,9 @@ def _bands(axes: Axes, curves: pd.DataFrame) -> None:
 def model_section(run: Run) -> Section:
     spec, model, settings = (run.manifest[key] for key in ("spec", "model", "settings"))
     where = spec["where"] or "everyone"
-    if spec["where"] and spec["id"] and spec["id"].casefold() in where.casefold():
-        where = "a rule that may name people; see run.json"
-    edited = "" if model["sha256"] == read_source(MIXTURE).digest else " (not the shipped text)"
+    if re.search(r"==|!=|\bin\b", where):  # the values in such a rule may be identifiers
+        where = f"a rule on {', '.join(Expression(where).columns)}, which is in run.json"
+    edited = "" if model["shipped"] else " (your own file)"
     rows = [
         ["Model", model["file"] + edited],
         ["Included", where],

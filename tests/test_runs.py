@@ -146,3 +146,13 @@ def test_help_and_a_mistyped_key_load_no_numerical_library():
         command = [sys.executable, "-X", "importtime", "-m", "pyorch", *arguments]
         imports = subprocess.run(command, capture_output=True, text=True).stderr
         assert "cyclopts" in imports and " numpy\n" not in imports
+
+
+def test_a_format_1_run_opens_whole():
+    """The stored run is never regenerated: every later release must open it as it is."""
+    shutil.copytree(Path(__file__).parent / "stored_runs" / "format_1", "runs/old")
+    run = pyorch.load_run("old")
+    tables = {path.stem: run.table(path.stem) for path in run.path.glob("*.csv")}
+    assert len(tables) == 18 and len(tables["membership"]) == 190 and run.passed
+    assert run.posterior()["posterior"].sizes["quantity"] == len(tables["estimates"])
+    assert pyorch.report(run).read_text().count("<img") == 9

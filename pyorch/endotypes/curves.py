@@ -11,7 +11,7 @@ from pyorch.stan.draws import Draws
 from pyorch.tables.design import Design
 
 _POINTS = 30
-_DRAWS = 400
+_DRAWS = 1000
 _PEOPLE = 2000  # over whom the other covariates are averaged
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from pyorch.endotypes.cohort import Cohort
 from pyorch.errors import listed
@@ -10,17 +11,17 @@ from pyorch.stan.draws import Draws
 
 # A misfit counts if it is beyond chance, with room for the many comparisons, and large enough to
 # matter: a correlation of 0.1, or 2% of people in the wrong bins.
-BEYOND_CHANCE = 4.0
+_BEYOND_CHANCE = 4.0
 _SMALLEST_CORRELATION = 0.1
 _SMALLEST_SHARE = 0.02
 _SMALL_CLASS = 20
 _FEW_VALUES = 10
 
 
-def flagged(table: pd.DataFrame) -> pd.DataFrame:
+def _flagged(table: pd.DataFrame, beyond_chance: float) -> pd.DataFrame:
     """The rows of a correlation or curvature check that show a misfit, worst first."""
     excess = (table["observed"] - table["expected"]).abs()
-    found = table[(table["z"].abs() > BEYOND_CHANCE) & (excess > _SMALLEST_CORRELATION)]
+    found = table[(table["z"].abs() > beyond_chance) & (excess > _SMALLEST_CORRELATION)]
     return found.sort_values("z", key=abs, ascending=False)
 
 
@@ -35,29 +36,30 @@ def model_checks(
     if thin := _thinly_measured(cohort, tables):
         checks.append(thin)
     checks.append(_distributions(tables["ppc_distribution"]))
-    if len(tables["ppc_correlation"]):
+    if pairs := len(tables["ppc_correlation"]):
+        bonferroni = -ndtri(0.005 / pairs)  # correlations are near normal; the others are skewed
         found = [
             f"{row['outcome']} and {row['other']} in class {row['class']} ({row['observed']:+.2f})"
-            for _, row in flagged(tables["ppc_correlation"]).iterrows()
+            for _, row in _flagged(tables["ppc_correlation"], bonferroni).iterrows()
         ]
         checks.append(
             _check(
                 "Correlation within classes",
                 found and f"The model assumes none, but some is left: {listed(found, 3)}.",
-                "The outcomes are close to independent within classes, as the model assumes.",
+                "None that is both sizeable and beyond chance is left between outcomes.",
             )
         )
     if len(tables["ppc_curvature"]):
         found = [
             f"{row['outcome']} against {row['covariate']} in class {row['class']}"
-            for _, row in flagged(tables["ppc_curvature"]).iterrows()
+            for _, row in _flagged(tables["ppc_curvature"], _BEYOND_CHANCE).iterrows()
         ]
         checks.append(
             _check(
                 "Curvature within classes",
                 found
                 and f"A trend is left in {listed(found, 3)}. Add it to covariates, with bs().",
-                "No covariate has a trend that the regressions miss.",
+                "No covariate has a clear trend that the regressions miss.",
             )
         )
     return checks
@@ -109,7 +111,7 @@ def _distributions(bins: pd.DataFrame) -> Check:
     for outcome, own in bins.groupby("outcome", sort=False):
         misplaced = (own["observed"] - own["expected"]).abs().sum() / own["observed"].sum() / 2
         sizeable = own[own["expected"] >= 5]  # a z score means little for a smaller count
-        if (sizeable["z"].abs() > BEYOND_CHANCE).any() and misplaced > _SMALLEST_SHARE:
+        if (sizeable["z"].abs() > _BEYOND_CHANCE).any() and misplaced > _SMALLEST_SHARE:
             found.append(outcome)
     return _check(
         "Outcome distributions",

@@ -58,7 +58,8 @@ def to_match(value: float, sd: float) -> str:
 
 def with_interval(value: float, lower: float, upper: float) -> str:
     """An estimate and its interval, to the decimals that the interval's width deserves."""
-    if not (math.isfinite(upper - lower) and 1e-6 < upper - lower < 1e9):
+    # Rounding to the width of an interval like (0.03, 40) would show its lower end as 0.
+    if not 1e-6 < upper - lower < 1e9 or 0 < 10 * lower < upper:
         return f"{number(value)} ({number(lower)} to {number(upper)})"
     decimals = max(1 - math.floor(math.log10(upper - lower)), 0)
     shown = [f"{x:z,.{decimals}f}".replace("-", "−") for x in (value, lower, upper)]

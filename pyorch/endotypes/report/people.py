@@ -110,14 +110,15 @@ def _profiles(profiles: pd.DataFrame) -> Figure:
 
 def certainty_section(run: Run) -> Section:
     shares, people = run.table("shares"), run.results["people"]
-    counts = shown_counts(shares["assigned"].tolist())
+    certainty = run.table("certainty")
+    # The bars add up to these counts, so a hidden bar has them rounded too.
+    counts = shown_counts([*shares["assigned"], *certainty["people"]])[: len(shares)]
     rows = [
         [f"Class {row['class']:.0f}", count, "–" if few else f"{row['mean_probability']:.2f}"]
         for (_, row), count, few in zip(
             shares.iterrows(), counts, shares["assigned"] < SMALLEST_COUNT, strict=True
         )
     ]
-    certainty = run.table("certainty")
     sure = certainty["people"][certainty["from"] > 0.89].sum() / people
     return Section(
         "Certainty of membership",

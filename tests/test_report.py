@@ -69,6 +69,7 @@ def test_those_left_out_are_compared_with_those_included():
     assert profile["bmi", "left out"] == pytest.approx(frame["bmi"][young].mean())
     assert profile["bmi", "included"] == pytest.approx(frame["bmi"][~young].mean())
     texts = Page(run).texts
+    assert {"onset †", "Intercept"} <= set(texts) and run.results["rare_terms"] == []
     assert "Left out: did not meet the inclusion rule" in texts and str(young.sum()) in texts
     assert any("class 1 has lower marker (mean" in text for text in texts)
 

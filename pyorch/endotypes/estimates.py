@@ -89,7 +89,7 @@ class Estimates:
 def rare_terms(cohort: Cohort) -> list[list[str]]:
     """The [outcome, term] pairs whose effect rests on too few people to be shown in a report.
 
-    A level is rare, or else the reference level is, which the intercept and effects give away.
+    Where a reference level is rare, every term is withheld, as each is measured from that level.
     """
     z, x = (design.raw(cohort.variables, len(cohort)) for design in (cohort.gate, cohort.experts))
     parts = [("", z, cohort.gate.names)]
@@ -98,19 +98,15 @@ def rare_terms(cohort: Cohort) -> list[list[str]]:
         parts.append((outcome.name, x[outcome.present][:, columns], names))
     rare = []
     for name, matrix, terms in parts:
-        # For each column, the people who do not have its commonest value.
-        apart = {}
+        covered: dict[str, np.ndarray] = {}  # for each category, the people outside its reference
+        few = []
         for term, column in zip(terms[1:], matrix.T[1:], strict=True):
             values, counts = np.unique(column, return_counts=True)
-            apart[term] = column != (values.min() if len(values) == 2 else values[counts.argmax()])
-        for term, people in apart.items():
-            factor = term.rpartition("[")[0] or term
-            levels = [
-                v for other, v in apart.items() if (other.rpartition("[")[0] or other) == factor
-            ]
-            reference = int((~np.any(levels, axis=0)).sum())
-            if is_small(reference) and [name, terms[0]] not in rare:
-                rare.append([name, terms[0]])
-            if is_small(reference) or is_small(people.sum()):
-                rare.append([name, term])
+            if is_small(len(column) - counts.max()):
+                few.append(term)
+            if len(values) == 2:
+                factor = term.rpartition("[")[0] or term
+                covered[factor] = covered.get(factor, False) | (column == values[1])
+        rare_reference = any(is_small(int((~people).sum())) for people in covered.values())
+        rare += [[name, term] for term in (terms if rare_reference else few)]
     return rare

@@ -16,7 +16,7 @@ from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
 from pyorch.tables.expression import Expression
 
-_WITHHELD = f"Effects that rest on fewer than {SMALLEST_COUNT} people are only in estimates.csv."
+_WITHHELD = f"Effects that involve fewer than {SMALLEST_COUNT} people are only in estimates.csv."
 
 
 def gate_section(run: Run) -> Section:

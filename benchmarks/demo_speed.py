@@ -105,13 +105,13 @@ def run_plain(model: Model) -> Result:
 
 
 def show(results: dict[str, list[Result]]) -> None:
-    ours = np.concatenate([result.draws for result in results["pyorch"]])
+    ours = np.concatenate([result.draws for result in results["pyorch"]], axis=1)
     mean, sd = ours.mean(axis=(0, 1)), ours.std(axis=(0, 1))
     print("| HMC | Runs | CPU s | Least ESS | ESS per CPU s (range) | pyorch's lead | Off, SDs |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     rates = {name: [r.least_ess / r.sampling_cpu for r in own] for name, own in results.items()}
     for name, own in results.items():
-        theirs = np.concatenate([result.draws for result in own]).mean(axis=(0, 1))
+        theirs = np.concatenate([result.draws for result in own], axis=1).mean(axis=(0, 1))
         print(
             f"| {name} | {len(own)} | {np.mean([r.sampling_cpu for r in own]):.1f} "
             f"| {np.mean([r.least_ess for r in own]):,.0f} "

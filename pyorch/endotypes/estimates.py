@@ -102,7 +102,7 @@ def rare_terms(cohort: Cohort) -> list[list[str]]:
         few = []
         for term, column in zip(terms[1:], matrix.T[1:], strict=True):
             values, counts = np.unique(column, return_counts=True)
-            if is_small(len(column) - counts.max()):
+            if is_small(len(column) - int(counts.max())):
                 few.append(term)
             if len(values) == 2:
                 factor = term.rpartition("[")[0] or term

@@ -142,7 +142,7 @@ def _lengthening(
     # Typical draws only: a poor approximation puts some where the posterior has no mass.
     typical = np.flatnonzero(start.log_ratios >= np.median(start.log_ratios))
     rows = model.workers.rng(sampler.label).choice(typical, CHAINS, replace=False)
-    states = [(sampler, start.draws.point(row)) for row in rows]
+    states = [(sampler, start.draws.point(row)) for row in rows.tolist()]
     chains: list[list[Draws]] = [[] for _ in rows]
     made = 0
     while draws:

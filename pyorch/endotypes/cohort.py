@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class Cohort:
         ends = np.cumsum([0, *map(len, self.experts.uses)])
         return [slice(start, end) for start, end in pairwise(ends)]
 
-    @property
+    @cached_property
     def continuous(self) -> list[str]:
         """The covariates that take enough values to have a curve drawn against them."""
         return [

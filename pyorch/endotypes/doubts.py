@@ -36,32 +36,10 @@ def model_checks(
     if thin := _thinly_measured(cohort, tables):
         checks.append(thin)
     checks.append(_distributions(tables["ppc_distribution"]))
-    if pairs := len(tables["ppc_correlation"]):
-        bonferroni = -ndtri(0.005 / pairs)  # correlations are near normal; the others are skewed
-        found = [
-            f"{row['outcome']} and {row['other']} in class {row['class']} ({row['observed']:+.2f})"
-            for _, row in _flagged(tables["ppc_correlation"], bonferroni).iterrows()
-        ]
-        checks.append(
-            _check(
-                "Correlation within classes",
-                found and f"The model assumes none, but some is left: {listed(found, 3)}.",
-                "None that is both sizeable and beyond chance is left between outcomes.",
-            )
-        )
+    if len(tables["ppc_correlation"]):
+        checks.append(_correlations(tables["ppc_correlation"]))
     if len(tables["ppc_curvature"]):
-        found = [
-            f"{row['outcome']} against {row['covariate']} in class {row['class']}"
-            for _, row in _flagged(tables["ppc_curvature"], _BEYOND_CHANCE).iterrows()
-        ]
-        checks.append(
-            _check(
-                "Curvature within classes",
-                found
-                and f"A trend is left in {listed(found, 3)}. Add it to covariates, with bs().",
-                "No covariate has a clear trend that the regressions miss.",
-            )
-        )
+        checks.append(_curvatures(tables["ppc_curvature"]))
     return checks
 
 
@@ -117,4 +95,29 @@ def _distributions(bins: pd.DataFrame) -> Check:
         "Outcome distributions",
         found and f"The model misses the shape of {listed(found)}.",
         "Each outcome's distribution is like the model's replicates.",
+    )
+
+
+def _correlations(pairs: pd.DataFrame) -> Check:
+    bonferroni = -ndtri(0.005 / len(pairs))  # correlations are near normal; the others are skewed
+    found = [
+        f"{row['outcome']} and {row['other']} in class {row['class']} ({row['observed']:+.2f})"
+        for _, row in _flagged(pairs, bonferroni).iterrows()
+    ]
+    return _check(
+        "Correlation within classes",
+        found and f"The model assumes none, but some is left: {listed(found, 3)}.",
+        "None that is both sizeable and beyond chance is left between outcomes.",
+    )
+
+
+def _curvatures(trends: pd.DataFrame) -> Check:
+    found = [
+        f"{row['outcome']} against {row['covariate']} in class {row['class']}"
+        for _, row in _flagged(trends, _BEYOND_CHANCE).iterrows()
+    ]
+    return _check(
+        "Curvature within classes",
+        found and f"A trend is left in {listed(found, 3)}. Add it to covariates, with bs().",
+        "No covariate has a clear trend that the regressions miss.",
     )

@@ -17,7 +17,7 @@ from pyorch.endotypes.stan_data import MEMBERSHIP, Rows, stan_data
 from pyorch.errors import InputError, listed
 from pyorch.options import Method
 from pyorch.parallel import Workers
-from pyorch.stan.approximations import laplace
+from pyorch.stan.approximations import Approximation, laplace
 from pyorch.stan.build import Blocks, Program
 from pyorch.stan.draws import Draws
 from pyorch.stan.model import Model, StanError
@@ -78,20 +78,8 @@ class Mixture:
     def sample(self, mode: Mode, draws: int) -> tuple[Posterior, bool]:
         """HMC from a mode, and whether the anchor's constraint was in force."""
         derive = Estimates(self.cohort).values
-        if mode.optimum is not None and self.labels.anchor_separates(mode.approximation.draws):
-            model, seed = (
-                self.model(stan_data(self.cohort, anchored=True)),
-                self.workers.seed("anchor"),
-            )
-            try:
-                with self.workers.progress.bar("Finding the mode's covariance"):
-                    start = laplace(
-                        model, model.optimize(mode.optimum.point(), seed)[0], seed, draws=200
-                    )
-            except StanError:
-                pass  # the constraint leaves no proper mode, so sample without it
-            else:
-                return sample(model, start, derive=derive, draws=draws), True
+        if anchored := self._with_anchor(mode):
+            return sample(*anchored, derive=derive, draws=draws), True
         return sample(self.free, mode.approximation, self._aligner(mode), derive, draws), False
 
     def generate(self, draws: Draws, people: Rows, per_person: int, task: int = 0) -> Draws:
@@ -111,6 +99,19 @@ class Mixture:
         """The rows of up to `most` people who have an outcome."""
         informed = np.flatnonzero(self.cohort.informed)
         return np.sort(self.workers.rng("people").permutation(informed)[:most])
+
+    def _with_anchor(self, mode: Mode) -> tuple[Model, Approximation] | None:
+        """The constrained model and its Gaussian, if the constraint leaves the mode whole."""
+        if mode.optimum is None or not self.labels.anchor_separates(mode.approximation.draws):
+            return None
+        model = self.model(stan_data(self.cohort, anchored=True))
+        seed = self.workers.seed("anchor")
+        try:
+            with self.workers.progress.bar("Finding the mode's covariance"):
+                optimum, _ = model.optimize(mode.optimum.point(), seed)
+                return model, laplace(model, optimum, seed, draws=200)
+        except StanError:  # it has no proper mode under the constraint
+            return None
 
     def _aligner(self, mode: Mode) -> Callable[[Draws], Draws]:
         """Relabels each draw so that its memberships are closest to the mode's."""

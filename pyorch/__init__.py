@@ -7,32 +7,55 @@ from pyorch.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
     from pyorch.endotypes.fit import fit
+    from pyorch.endotypes.fitted import export
+    from pyorch.endotypes.predict import predict
     from pyorch.endotypes.starter import init
     from pyorch.runs.run import Run, load_run
+    from pyorch.workflows.compare import compare
     from pyorch.workflows.demo import demo
-    from pyorch.workflows.reopen import report
+    from pyorch.workflows.models import check_model, copy_model, diff_models, list_models
+    from pyorch.workflows.reopen import list_runs, report
+    from pyorch.workflows.sample import sample
     from pyorch.workflows.setup import setup
 
 __all__ = [
     "ComputationError",
     "InputError",
     "Run",
+    "check_model",
+    "compare",
+    "copy_model",
     "demo",
+    "diff_models",
+    "export",
     "fit",
     "init",
+    "list_models",
+    "list_runs",
     "load_run",
+    "predict",
     "report",
+    "sample",
     "setup",
 ]
 
 # Imported on first use, so that `pyorch --help` loads no numerical library.
 _HOMES = {
     "Run": "runs.run",
+    "check_model": "workflows.models",
+    "compare": "workflows.compare",
+    "copy_model": "workflows.models",
     "demo": "workflows.demo",
+    "diff_models": "workflows.models",
+    "export": "endotypes.fitted",
     "fit": "endotypes.fit",
     "init": "endotypes.starter",
+    "list_models": "workflows.models",
+    "list_runs": "workflows.reopen",
     "load_run": "runs.run",
+    "predict": "endotypes.predict",
     "report": "workflows.reopen",
+    "sample": "workflows.sample",
     "setup": "workflows.setup",
 }
 

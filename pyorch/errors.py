@@ -18,6 +18,11 @@ def listed(items: Sequence[object], most: int = 6) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def series(items: Sequence[str]) -> str:
+    """All the items, as in a sentence: "a, b and c"."""
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     """A number with its noun: "1 value is", "4 values are"."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

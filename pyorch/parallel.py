@@ -31,6 +31,7 @@ class Workers:
         self._seed = seed
         self._children: set[subprocess.Popen[str]] = set()
         self._stopping = threading.Event()
+        self._nested = False
 
     def rng(self, stage: str, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, zlib.crc32(stage.encode()), index])
@@ -38,8 +39,16 @@ class Workers:
     def seed(self, stage: str, index: int = 0) -> int:
         return int(self.rng(stage, index).integers(1, 2**31))
 
+    def part(self, stage: str, index: int = 0) -> "Workers":
+        """Quiet workers with their own seeds, for a task that makes many calls on one core."""
+        part = Workers(1, self.seed(stage, index))
+        part._children, part._stopping, part._nested = self._children, self._stopping, True
+        return part
+
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """Results in task order. An error or Ctrl-C stops every task that is still running."""
+        if self._nested:
+            return [function(task) for task in tasks]
         self._stopping.clear()
         with ThreadPoolExecutor(self.jobs) as pool:
             try:

@@ -19,6 +19,9 @@ class Progress:
     @contextmanager
     def bar(self, label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         """Show a bar, and give a function that any thread can call to advance it."""
+        if self._console.quiet:
+            yield lambda steps: None
+            return
         display = bars.Progress(
             bars.TextColumn("{task.description:<36}", markup=False),
             bars.BarColumn(bar_width=24),

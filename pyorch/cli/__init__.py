@@ -1,4 +1,4 @@
-"""The command line. Each command is one call to the Python function of the same name."""
+"""The command line. Each command is one call to a public Python function."""
 
 import signal
 import sys

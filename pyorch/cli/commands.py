@@ -7,8 +7,9 @@ from pathlib import Path
 from cyclopts import App, Parameter
 
 import pyorch
+from pyorch.cli.models import models
+from pyorch.cli.printing import print_table, summarise
 from pyorch.options import DRAWS, FigureFormat, Method
-from pyorch.runs.run import Run
 
 app = App(
     name="pyorch",
@@ -36,12 +37,23 @@ class Common:
     "Print only errors and failed checks."
 
 
+@Parameter(name="*")
+@dataclass
+class Engine:
+    method: Method = "laplace"
+    "How each start approximates the posterior."
+    starts: int | None = None
+    "Make exactly this many. By default, 20 and then more until the best mode repeats."
+    draws: int = DRAWS
+    "Draws in each of the four chains, before any extension."
+
+
 @app.command(sort_key=1)
 def demo(*, common: Common | None = None) -> int:
     """Simulate a diabetes cohort of 5,998 in demo/, and fit it."""
     common = common or Common()
     common.name = common.name or "demo"
-    return _summarise(pyorch.demo(**vars(common)), common.quiet)
+    return summarise(pyorch.demo(**vars(common)), common.quiet)
 
 
 @app.command(sort_key=2)
@@ -62,27 +74,104 @@ def fit(
     study: Path,
     /,
     *,
-    method: Method = "laplace",
-    starts: int | None = None,
-    draws: int = DRAWS,
-    model: Path | None = None,
+    model: str | None = None,
+    quick: bool = False,
+    stability: bool = False,
+    engine: Engine | None = None,
     common: Common | None = None,
 ) -> int:
-    """Find endotypes: search for modes, sample the best and write a report.
+    """Find endotypes: search for modes, weigh and sample them, and write a report.
 
     Args:
         study: The study file.
-        method: How each start approximates the posterior.
-        starts: Make exactly this many. By default, 20 and then more until the best mode repeats.
-        draws: Draws in each of the four chains, before any extension.
-        model: An edited copy of the Stan model.
+        model: An edited copy of the Stan model, or the name of a shipped one.
+        quick: Use importance sampling, and HMC only if that is unreliable.
+        stability: Also refit with resampled people, without each outcome, and with other priors.
     """
     common = common or Common()
-    run = pyorch.fit(study, method=method, starts=starts, draws=draws, model=model, **vars(common))
-    return _summarise(run, common.quiet)
+    options = vars(engine or Engine()) | vars(common)
+    run = pyorch.fit(study, model=model, quick=quick, stability=stability, **options)
+    return summarise(run, common.quiet)
 
 
 @app.command(sort_key=4)
+def predict(
+    run: str,
+    table: Path,
+    /,
+    *joined: Path,
+    out: Path,
+    intervals: bool = False,
+    seed: int = 1,
+    jobs: int | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> None:
+    """Give new people their memberships and predicted outcomes, without refitting.
+
+    Args:
+        run: A name under runs/, a path, or a file from `pyorch export`.
+        table: The people, with their covariates and any of their outcomes.
+        joined: Further tables, if the study joins several.
+        out: The CSV file to write.
+        intervals: Add a 95% prediction interval for each outcome.
+        seed: The seed of the intervals' simulation.
+        jobs: Cores to use. By default, all.
+        overwrite: Replace the file if it exists.
+        quiet: Print only errors.
+    """
+    pyorch.predict(
+        run,
+        [table, *joined],
+        out,
+        intervals=intervals,
+        seed=seed,
+        jobs=jobs,
+        overwrite=overwrite,
+        quiet=quiet,
+    )
+    if not quiet:
+        print(f"Wrote {out}")
+
+
+@app.command(sort_key=5)
+def export(run: str, /, *, out: Path, overwrite: bool = False) -> None:
+    """Write a fitted model, with no person in it, for another centre to predict with.
+
+    Args:
+        run: A name under runs/, or a path.
+        out: The JSON file to write.
+        overwrite: Replace it if it exists.
+    """
+    pyorch.export(run, out, overwrite=overwrite)
+    print(f"Wrote {out}. To use it: pyorch predict {out} TABLE --out FILE")
+
+
+@app.command(sort_key=6)
+def compare(
+    *runs: str, name: str | None = None, overwrite: bool = False, quiet: bool = False
+) -> int:
+    """Set runs side by side: evidence, LOO, memberships, estimates and starts.
+
+    Args:
+        runs: Two or more names under runs/, or paths.
+        name: The comparison's name. By default, the runs' names joined by +.
+        overwrite: Replace a finished run of this name.
+        quiet: Print only errors and failed checks.
+    """
+    return summarise(pyorch.compare(*runs, name=name, overwrite=overwrite), quiet)
+
+
+@app.command(sort_key=7)
+def runs() -> None:
+    """List the runs under runs/."""
+    if found := pyorch.list_runs():
+        print_table([record | {"created": (record["created"] or "")[:10]} for record in found])
+    else:
+        print("There are no runs in this folder. `pyorch demo` makes one.")
+
+
+@app.command(sort_key=8)
 def report(run: str, /, *, figures: FigureFormat = "svg") -> None:
     """Write a finished run's report again.
 
@@ -93,7 +182,30 @@ def report(run: str, /, *, figures: FigureFormat = "svg") -> None:
     print(f"Report: {os.path.relpath(pyorch.report(run, figures=figures))}")
 
 
-@app.command(sort_key=5)
+app.command(models)
+
+
+@app.command(sort_key=10)
+def sample(
+    model: Path,
+    /,
+    *,
+    data: Path | None = None,
+    engine: Engine | None = None,
+    common: Common | None = None,
+) -> int:
+    """Find, weigh and sample the modes of any Stan program.
+
+    Args:
+        model: The Stan file.
+        data: Its data, as JSON in CmdStan's format.
+    """
+    common = common or Common()
+    run = pyorch.sample(model, data, **vars(engine or Engine()), **vars(common))
+    return summarise(run, common.quiet)
+
+
+@app.command(sort_key=11)
 def setup(*, jobs: int | None = None, quiet: bool = False) -> None:
     """Install CmdStan and its compiler if they are missing, and compile the models.
 
@@ -104,15 +216,3 @@ def setup(*, jobs: int | None = None, quiet: bool = False) -> None:
     home = pyorch.setup(jobs=jobs, quiet=quiet)
     if not quiet:
         print(f"Ready, with CmdStan at {home}")
-
-
-def _summarise(run: Run, quiet: bool) -> int:
-    if not quiet:
-        shares = ", ".join(f"{share:.1%}" for share in run.results["shares"])
-        print(f"\n{run.results['people']:,} people; class shares {shares}\n")
-    for check in run.checks:
-        if not quiet or check.status == "fail":
-            print(f"  {check.status.upper()}  {check.name}: {check.message}")
-    if not quiet:
-        print(f"\nTables: {os.path.relpath(run.path)}\nReport: {os.path.relpath(run.report_path)}")
-    return 0 if run.passed else 3

@@ -3,49 +3,47 @@
 import numpy as np
 import pandas as pd
 
-from pyorch.endotypes.labels import gate_effects, matching
+from pyorch.endotypes.estimates import Estimates
+from pyorch.endotypes.labels import by_class, matching, nearest
 from pyorch.endotypes.mixture import Mixture
 from pyorch.endotypes.stan_data import MEMBERSHIP
-from pyorch.stan.draws import Draws, stack
-from pyorch.stan.search import Search
+from pyorch.stan.draws import Draws
+from pyorch.stan.summary import ordered_starts, pairs_table
+from pyorch.stan.weighing import Weighing
 
 _PEOPLE = 2000
 
 
-def agreement_table(mixture: Mixture, search: Search) -> pd.DataFrame:
-    """A row for each pair of starts, ordered by mode and then by ELBO."""
-    starts = [s for mode in search.modes for s in sorted(mode.starts, key=lambda s: -s.elbo)]
-    means = stack([start.mean for start in starts if start.mean is not None])
+def start_tables(mixture: Mixture, weighing: Weighing) -> dict[str, pd.DataFrame]:
+    """The heat map's pairs of starts, and each start's estimates with its classes matched."""
+    starts, means = ordered_starts(weighing)
     people = mixture.sample_of_people(_PEOPLE)
-    membership = mixture.generate(means, people, MEMBERSHIP)["membership"]
-    means = mixture.labels.permute(means, matching(membership, membership[0]))
-
-    spread = _signature(search.modes[0].approximation.draws).std(axis=0)
-    signatures = _signature(means) / np.maximum(spread, 1e-12)
-    with np.errstate(all="ignore"):
-        correlation = np.atleast_2d(np.corrcoef(signatures))
+    # Starts at one optimum have one mean, and need only one row of Stan's output.
+    _, first, which = np.unique(
+        means.values.round(3), return_index=True, return_inverse=True, axis=0
+    )
+    membership = mixture.generate(means.take(first), people, MEMBERSHIP)["membership"]
+    best = weighing.regions[0].optima[0].approximation.draws
+    orders = matching(membership, membership[which[0]])[which]
+    means = mixture.labels.permute(means, nearest(means, best) if mixture.gate_only else orders)
 
     assigned = np.eye(mixture.cohort.classes)[membership.argmax(axis=2)]
-    same_class = []
-    for own in assigned:
+    same_class = np.zeros((len(first), len(first)))
+    for row, own in enumerate(assigned):
         matched = np.take_along_axis(assigned, matching(assigned, own)[:, None, :], axis=2)
-        same_class.append((matched * own).sum(axis=2).mean(axis=1))
+        same_class[row] = (matched * own).sum(axis=2).mean(axis=1)
 
-    numbers = [start.number for start in starts]
-    return pd.DataFrame(
-        {
-            "start": np.repeat(numbers, len(numbers)),
-            "other": np.tile(numbers, len(numbers)),
-            "correlation": correlation.ravel(),
-            "same_class": np.ravel(same_class),
-        }
-    )
+    spread = _signature(best).std(axis=0)
+    pairs = pairs_table(starts, _signature(means) / np.maximum(spread, 1e-12))
+    return {
+        "agreement": pairs.assign(same_class=same_class[np.ix_(which, which)].ravel()),
+        "start_means": Estimates(mixture.cohort).of_starts([s.number for s in starts], means),
+    }
 
 
 def _signature(draws: Draws) -> np.ndarray:
     """What sets the classes apart. What they share would make any two modes look alike."""
-    values = np.concatenate([draws["beta"], np.log(draws["sigma"])], axis=1)
+    values = by_class(draws)
     if values.shape[2] == 1:
         return values[:, :, 0]
-    values = np.concatenate([values, gate_effects(draws)], axis=1)
     return (values - values.mean(axis=2, keepdims=True)).reshape(len(draws), -1)

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pyorch.endotypes.outcome import Measured, measure
+from pyorch.endotypes.added import AddedData, read_added
+from pyorch.endotypes.outcome import Measured
+from pyorch.endotypes.scaling import measure
 from pyorch.endotypes.study import Study
 from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.column import fold
@@ -28,6 +30,7 @@ class Cohort:
     """Arrays have one entry for each person included, in the table's order."""
 
     study: Study
+    classes: int  # the study's largest number, until it is replaced by the one being fitted
     table: Table  # everyone, left out or not
     reasons: np.ndarray  # for each row of `table`, why it was left out, or ""
     ids: np.ndarray
@@ -39,15 +42,12 @@ class Cohort:
     anchor: int | None  # its column of z
     outcomes: list[Measured]
     unusable: list[int]  # for each outcome, the values lost to a missing covariate
+    added: AddedData
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
-    def classes(self) -> int:
-        return self.study.classes
-
-    @property
+    @cached_property
     def informed(self) -> np.ndarray:
         """Whether each person has any outcome."""
         return np.any([outcome.present for outcome in self.outcomes], axis=0)
@@ -78,7 +78,7 @@ def prepare(study: Study, folder: Path, frame: pd.DataFrame | None = None) -> Co
     where = Expression(study.where) if study.where else None
     names = list(dict.fromkeys(name for formula in (gate, *experts) for name in formula.columns))
 
-    table = _load(study, folder, frame, [*names, *study.outcomes])
+    table = load_tables(study, folder, frame, [*names, *study.outcomes])
     ids = table.ids(study.id) if study.id else table.rows
     table = table.with_missing_codes(study.missing_codes)
     _check_roles(study, table, gate, experts)
@@ -110,6 +110,7 @@ def prepare(study: Study, folder: Path, frame: pd.DataFrame | None = None) -> Co
     check_identified(z[informed], gate_design.names, table.source, among)
     cohort = Cohort(
         study=study,
+        classes=max(study.counts),
         table=table,
         reasons=reasons,
         ids=ids[reasons == ""],
@@ -121,6 +122,7 @@ def prepare(study: Study, folder: Path, frame: pd.DataFrame | None = None) -> Co
         anchor=_anchor_column(study, gate_design),
         outcomes=outcomes,
         unusable=unusable,
+        added=read_added(study.stan_data, people),
     )
     if study.plot_against and study.plot_against not in cohort.continuous:
         hint = suggestion(study.plot_against, cohort.continuous) if cohort.continuous else ""
@@ -130,7 +132,7 @@ def prepare(study: Study, folder: Path, frame: pd.DataFrame | None = None) -> Co
     return cohort
 
 
-def _load(study: Study, folder: Path, frame: pd.DataFrame | None, names: list[str]) -> Table:
+def load_tables(study: Study, folder: Path, frame: pd.DataFrame | None, names: list[str]) -> Table:
     def read(path: str) -> Table:
         return read_table(folder / path, [*names, study.id or ""], study.decimal)
 
@@ -194,7 +196,7 @@ def _reasons(
 
 
 def _check_enough(study: Study, people: Table, name: str, values: int, columns: int) -> None:
-    parameters = study.classes * (columns + 1)
+    parameters = max(study.counts) * (columns + 1)
     if values < 2 * parameters:
         raise InputError(
             f'{people[name].source}, column "{name}": {values:,} people have it and its '
@@ -212,7 +214,7 @@ def _check_size(
     outcomes: list[Measured],
 ) -> None:
     each = sum(map(len, design.uses)) + len(outcomes)
-    parameters = study.classes * each + (study.classes - 1) * z.shape[1]
+    parameters = max(study.counts) * each + (max(study.counts) - 1) * z.shape[1]
     if parameters > MOST_PARAMETERS:
         raise InputError(
             f"The model has {parameters:,} parameters, and the limit is {MOST_PARAMETERS:,}. "

@@ -16,6 +16,7 @@ _SMALLEST_CORRELATION = 0.1
 _SMALLEST_SHARE = 0.02
 _SMALL_CLASS = 20
 _FEW_VALUES = 10
+_VAGUE = 10  # times an outcome's SD
 
 
 def _flagged(table: pd.DataFrame, beyond_chance: float) -> pd.DataFrame:
@@ -35,6 +36,7 @@ def model_checks(
         checks.append(_class_sizes(cohort, draws, tables["shares"]))
     if thin := _thinly_measured(cohort, tables):
         checks.append(thin)
+    checks.append(_priors(tables["prior_predictive"]))
     checks.append(_distributions(tables["ppc_distribution"]))
     if len(tables["ppc_correlation"]):
         checks.append(_correlations(tables["ppc_correlation"]))
@@ -82,6 +84,24 @@ def _thinly_measured(cohort: Cohort, tables: dict[str, pd.DataFrame]) -> Check |
         "estimates and curves, and the rest comes from the priors: do not quote them."
     )
     return Check("Uncensored values", "warn", doubt) if found else None
+
+
+def _priors(prior: pd.DataFrame) -> Check:
+    def named(rows: pd.Series) -> str:
+        return listed([f"the {row.statistic} of {row.outcome}" for row in prior[rows].itertuples()])
+
+    # Weak priors on several effects add up to more spread than the data have, which does no harm.
+    spread, observed = prior["statistic"] == "sd", prior["observed"]
+    tight = named((observed > prior["highest"]) | (~spread & (observed < prior["lowest"])))
+    vague = named(spread & (prior["lowest"] > _VAGUE * observed))
+    doubts = [
+        tight and f"The priors all but rule out {tight} in this cohort. Widen them.",
+        vague and f"The priors put {vague} far above this cohort's, which favours fewer classes.",
+        "The prior could not be sampled. If it is improper, the evidence means nothing."
+        * prior.empty,
+    ]
+    doubt = " ".join(filter(None, doubts))
+    return _check("Prior predictions", doubt, "The priors are neither too tight nor far too vague.")
 
 
 def _distributions(bins: pd.DataFrame) -> Check:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyorch.endotypes.study import Study, read_study
 from pyorch.options import DRAWS, Method, check_options
 from pyorch.runs.run import Run
-from pyorch.stan.source import MIXTURE, read_source
+from pyorch.stan.source import MIXTURE, SHIPPED, find_model, read_source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +23,8 @@ def fit(
     starts: int | None = None,
     draws: int = DRAWS,
     model: str | Path | None = None,
+    quick: bool = False,
+    stability: bool = False,
     seed: int = 1,
     jobs: int | None = None,
     overwrite: bool = False,
@@ -37,7 +39,9 @@ def fit(
         method: How each start approximates the posterior.
         starts: Make exactly this many. By default, 20 and then more until the best mode repeats.
         draws: Draws in each of the four chains, before any extension.
-        model: An edited copy of the Stan model.
+        model: An edited copy of the Stan model, or the name of a shipped one.
+        quick: Correct the mode's Gaussian by importance sampling, and run HMC only if that fails.
+        stability: Also refit with resampled people, without each outcome, and with other priors.
         seed: The same seed gives the same tables, whatever `jobs` is.
         jobs: Cores to use. By default, all that this process may use.
         overwrite: Replace a finished run of this name, once the new one has finished.
@@ -52,25 +56,34 @@ def fit(
     """
     check_options(method=method, starts=starts, draws=draws, seed=seed, jobs=jobs)
     spec, folder = read_study(study)
-    source = read_source(Path(model) if model else MIXTURE)
+    path = find_model(model) if model else MIXTURE
+    source = read_source(path)
     if name is None:
         name = "study" if isinstance(study, Mapping) else Path(study).stem
 
     # Imported in this order so that each kind of mistake is reported before heavier code loads.
     from pyorch.endotypes.cohort import prepare
+    from pyorch.endotypes.unseen import read_unseen
     from pyorch.parallel import Workers
     from pyorch.runs.draft import Timings, claim, record_timings, timed
 
     timings: Timings = {}
     with timed(timings, "prepare"):
         cohort = prepare(spec, folder, data)
+        unseen = read_unseen(cohort)
     identity = {
         "analysis": "endotypes",
-        "spec": spec.model_dump(mode="json"),
+        "spec": spec.model_dump(mode="json", by_alias=True),
         "seed": int(seed),
-        "settings": {"method": method, "starts": starts and int(starts), "draws": int(draws)},
+        "settings": {
+            "method": method,
+            "starts": starts and int(starts),
+            "draws": int(draws),
+            "quick": bool(quick),
+            "stability": bool(stability),
+        },
         "inputs": _hashes(spec, folder, data),
-        "model": {"file": source.name, "sha256": source.digest, "shipped": model is None},
+        "model": {"file": source.name, "sha256": source.digest, "shipped": path.parent == SHIPPED},
     }
     workers = Workers(jobs, seed, quiet)
     with claim(name, identity, overwrite) as claimed:
@@ -81,7 +94,7 @@ def fit(
             workers.progress.say(f"Run {name} is already finished, with these inputs and settings.")
             write_report(claimed)
             return claimed
-        run = run_stages(claimed, cohort, source, workers, timings)
+        run = run_stages(claimed, cohort, unseen, source, workers, timings)
         with timed(timings, "report"), workers.progress.bar("Writing the report"):
             write_report(run)
         return record_timings(run, timings)

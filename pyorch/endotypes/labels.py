@@ -1,7 +1,5 @@
 """Class labels: put them in order, and undo their switching."""
 
-import re
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -9,10 +7,6 @@ from pyorch.stan.draws import Draws
 from pyorch.stan.source import Source
 
 _CLEAR_GAP = 3.0  # SDs between the anchor's effects in neighbouring classes
-_DECLARATION = re.compile(
-    r"(?:array\s*\[(?P<array>[^;]*?)\]\s*)?\w+\s*(?:<[^;]*?>)?\s*(?:\[(?P<own>[^;]*?)\])?"
-    r"\s+(?P<names>\w+(?:\s*,\s*\w+)*)\s*[;=]"
-)
 
 
 class Labels:
@@ -20,13 +14,10 @@ class Labels:
 
     def __init__(self, source: Source, anchor: int | None) -> None:
         self._anchor = anchor
-        self._axes: dict[str, list[int]] = {}
-        blocks = re.search(r"\bparameters\s*\{(.*?)\bmodel\s*\{", source.code, re.DOTALL)
-        for found in _DECLARATION.finditer(blocks[1] if blocks else ""):
-            sizes = ",".join(filter(None, (found["array"], found["own"]))).split(",")
-            axes = [axis for axis, size in enumerate(sizes, 1) if size.strip() == "K"]
-            for name in found["names"].split(","):
-                self._axes.setdefault(name.strip(), axes)
+        self._axes = {
+            name: [axis for axis, size in enumerate(sizes, 1) if size == "K"]
+            for name, sizes in source.sizes.items()
+        }
 
     def in_order(self, draws: Draws) -> Draws:
         """One relabelling for all draws: by the anchor's effect, or else commonest class first."""
@@ -35,6 +26,10 @@ class Labels:
         gamma = gate_effects(draws).mean(axis=0)
         order = np.argsort(gamma[self._anchor] if self._anchor else -gamma[0], kind="stable")
         return self.permute(draws, np.tile(order, (len(draws), 1)))
+
+    def constrained(self, draws: Draws) -> Draws:
+        """Each draw in the order that the anchor's constraint demands."""
+        return self.permute(draws, np.argsort(gate_effects(draws)[:, self._anchor], axis=1))
 
     def permute(self, draws: Draws, orders: np.ndarray) -> Draws:
         """In draw s, class k becomes what class orders[s, k] was."""
@@ -69,6 +64,22 @@ def matching(memberships: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """For each draw's memberships (draws, people, classes), the order closest to the reference."""
     overlaps = np.einsum("nk,snl->skl", reference, memberships)
     return np.array([linear_sum_assignment(overlap, maximize=True)[1] for overlap in overlaps])
+
+
+def nearest(draws: Draws, reference: Draws) -> np.ndarray:
+    """For each draw, the order that brings its parameters closest to the reference draws'."""
+    ours, theirs = by_class(draws), by_class(reference)
+    gaps = (ours[:, :, None, :] - theirs.mean(axis=0)[:, :, None]) / theirs.std(axis=0)[:, :, None]
+    return np.array([linear_sum_assignment(cost)[1] for cost in (gaps**2).sum(axis=1)])
+
+
+def by_class(draws: Draws) -> np.ndarray:
+    """The shipped parameters, shaped (draws, parameters, classes)."""
+    parts = [draws["beta"], np.log(draws["sigma"])]
+    if "gate_step" in draws.variables:
+        gamma = gate_effects(draws)
+        parts.append(gamma - gamma.mean(axis=2, keepdims=True))
+    return np.concatenate(parts, axis=1)
 
 
 def gate_effects(draws: Draws) -> np.ndarray:

@@ -11,9 +11,11 @@ from pyorch.stan.draws import Draws
 DRAWS = 400
 
 
-def memberships(mixture: Mixture, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+def memberships(
+    mixture: Mixture, draws: Draws, count: int = DRAWS
+) -> tuple[np.ndarray, np.ndarray]:
     """Posterior mean memberships (people, classes), and draws of the classes' shares."""
-    people, thinned = np.arange(len(mixture.cohort)), draws.thin(DRAWS)
+    people, thinned = np.arange(len(mixture.cohort)), draws.thin(count)
     if mixture.cohort.classes == 1:
         return np.ones((len(people), 1)), np.ones((len(thinned), 1))
 

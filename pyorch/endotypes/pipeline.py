@@ -1,100 +1,140 @@
 """The stages of a fit, from a prepared cohort to a finished run folder."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from pyorch.endotypes import curves, membership, predictive, profiles
-from pyorch.endotypes.agreement import agreement_table
+from pyorch.endotypes import record
 from pyorch.endotypes.cohort import Cohort
+from pyorch.endotypes.contract import check_behaviour, check_variables
+from pyorch.endotypes.counts import Count, classes_table, settle
 from pyorch.endotypes.doubts import model_checks
-from pyorch.endotypes.estimates import Estimates, rare_terms
-from pyorch.endotypes.mixture import Mixture, check_contract
+from pyorch.endotypes.estimates import rare_terms
+from pyorch.endotypes.membership import relative_entropy
+from pyorch.endotypes.mixture import Mixture
+from pyorch.endotypes.rival import Rival, fit_rival
+from pyorch.endotypes.stability import stability_table
+from pyorch.endotypes.unseen import Unseen
+from pyorch.endotypes.validation import validation_tables
+from pyorch.endotypes.verdict import count_checks, stability_check, verdict
+from pyorch.errors import InputError
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed, write_json
+from pyorch.runs.draft import Draft, Timings, timed
 from pyorch.runs.run import Run
-from pyorch.stan import summary
-from pyorch.stan.build import build
-from pyorch.stan.draws import Draws
-from pyorch.stan.source import Source
+from pyorch.stan.build import Program, build_all
+from pyorch.stan.checks import computation_checks
+from pyorch.stan.model import StanError
+from pyorch.stan.source import RIVAL, Source, read_source
+from pyorch.stan.weighing import Weighing
 
 
 # Idle BLAS threads would spin on the cores that Stan needs, and make sums depend on their number.
 @threadpool_limits.wrap(limits=1)
 def run_stages(
-    draft: Draft, cohort: Cohort, source: Source, workers: Workers, timings: Timings
+    draft: Draft,
+    cohort: Cohort,
+    unseen: list[Unseen],
+    source: Source,
+    workers: Workers,
+    timings: Timings,
 ) -> Run:
     settings = draft.manifest["settings"]
     with timed(timings, "compile"):
-        program = build(source, workers, check=partial(check_contract, source.name, cohort))
-    mixture = Mixture(program, cohort, draft.scratch, workers)
+        check = partial(check_variables, source, cohort)
+        program, rival_program = build_all([source, read_source(RIVAL)], workers, check=check)
+        _check_model(Mixture(program, cohort, draft.scratch, workers), draft, bool(unseen))
     with timed(timings, "search"):
-        search = mixture.search(settings["method"], settings["starts"])
+        counts = search_counts(program, cohort, draft.scratch, workers, settings)
     with timed(timings, "sampling"):
-        posterior, anchored = mixture.sample(search.modes[0], settings["draws"])
+        chosen = settle(counts, settings["quick"])
+    with timed(timings, "rival"), workers.progress.bar("The one-population rival"):
+        rival = _rival(rival_program, cohort, draft.scratch, workers)
 
-    draws, estimates = posterior.draws, Estimates(cohort)
+    mixture, best = chosen.mixture, chosen.weighing.regions[0]
+    posterior, anchored = mixture.posterior(best)
     with timed(timings, "summaries"), workers.progress.bar("Memberships and checks"):
-        tables, entropy = _person_tables(mixture, draws)
-        tables |= {
-            "starts": summary.starts_table(search),
-            "modes": summary.modes_table(search),
-            "agreement": agreement_table(mixture, search),
-            "sampling": summary.attempts_table(posterior),
-            "estimates": estimates.table(draws, mixture.free.parameters(draws), anchored),
-            "left_out": profiles.left_out_table(cohort),
-            "left_out_profile": profiles.comparison_table(cohort),
-            "cells": profiles.cells_table(cohort),
-        }
-        for name, table in tables.items():
-            draft.write_table(name, table)
-        stored = program.blocks["parameters"] + program.blocks["transformed parameters"]
-        estimates.write_posterior(draft.path / "posterior.nc", draws, stored)
-        source.write(draft.path / "model")
-        design = {
-            "gate": cohort.gate.describe(),
-            "covariates": cohort.experts.describe(),
-            "outcomes": [outcome.describe() for outcome in cohort.outcomes],
-        }
-        write_json(draft.path / "design.json", design)
-
+        tables = record.write_fit(draft, counts, chosen, rival)
+        tables["classes"] = classes_table(counts, chosen, rival.elpd if rival else None)
+    membership = tables["membership"].iloc[:, 1:].to_numpy()
     checks = [
-        *summary.search_checks(search, settings["starts"] is not None),
-        *summary.sampling_checks(posterior),
-        *model_checks(cohort, draws, anchored, tables),
+        *computation_checks(chosen.weighing, settings["starts"] is not None),
+        *count_checks(tables["classes"], int(cohort.informed.sum())),
+        *model_checks(mixture.cohort, posterior.draws, anchored, tables),
     ]
-    results = {
-        "people": len(cohort),
-        "without_outcomes": int((~cohort.informed).sum()),
-        "classes": cohort.classes,
-        "elbo": search.modes[0].best.elbo,
-        "elbo_se": search.modes[0].best.elbo_se,
-        "shares": tables["shares"]["share"].tolist(),
-        "relative_entropy": entropy,
+    if unseen and chosen.classes > 1:
+        with timed(timings, "validation"), workers.progress.bar("Columns the model never saw"):
+            tables |= validation_tables(mixture, posterior.draws, membership, unseen)
+    if settings["stability"] and chosen.classes > 1:
+        with timed(timings, "stability"):
+            tables["stability"] = stability_table(mixture, best.optima[0].centre)
+        checks.append(stability_check(tables["stability"]))
+
+    draft.write_tables(tables)
+    draft.manifest["versions"]["cmdstan"] = program.toolchain.version
+    results = _results(chosen, tables) | {
+        "relative_entropy": relative_entropy(membership),
         "anchored": anchored,
-        "rare_terms": rare_terms(cohort),
         **vars(posterior.reported.diagnosis),
     }
-    draft.manifest["versions"]["cmdstan"] = program.toolchain.version
     return draft.finish(checks, results, timings)
 
 
-def _person_tables(mixture: Mixture, draws: Draws) -> tuple[dict[str, pd.DataFrame], float]:
-    """The tables that need Stan's per-person output, and the memberships' relative entropy."""
-    cohort = mixture.cohort
-    probabilities, shares = membership.memberships(mixture, draws)
-    replicates = predictive.replicate(mixture, draws)
-    tables = {
-        "membership": membership.membership_table(
-            cohort.study.id or "row", cohort.ids, probabilities
-        ),
-        "shares": membership.shares_table(probabilities, shares),
-        "certainty": membership.certainty_table(probabilities),
-        "profiles": profiles.profiles_table(cohort, probabilities),
-        "curves": curves.outcome_curves(mixture, draws, probabilities),
-        "gate_curves": curves.gate_curves(mixture, draws),
-        "ppc_distribution": predictive.distribution_table(replicates),
-        **predictive.residual_tables(replicates),
+def search_counts(
+    program: Program, cohort: Cohort, scratch: Path, workers: Workers, settings: dict[str, Any]
+) -> list[Count]:
+    counts: list[Count] = []
+    for classes in cohort.study.counts:
+        if len(cohort.study.counts) > 1:
+            workers.progress.say(f"Searching with {classes}:")
+        mixture = Mixture(program, replace(cohort, classes=classes), scratch, workers)
+        to_beat = max((count.weighing.log_evidence for count in counts), default=-np.inf)
+        search = mixture.search(settings["method"], settings["starts"], to_beat)
+        counts.append(
+            Count(mixture, Weighing(mixture.free, mixture.hooks, search, settings["draws"]))
+        )
+    return counts
+
+
+def _check_model(mixture: Mixture, draft: Draft, validating: bool) -> None:
+    if not draft.manifest["model"]["shipped"]:
+        check_behaviour(mixture)
+    if validating and mixture.gate_only:
+        raise InputError(
+            f"{mixture.program.source.name} gives a person no class of their own, so there is none "
+            "to relate to the columns under [validate]. Remove that table from the study."
+        )
+
+
+def _rival(program: Program, cohort: Cohort, scratch: Path, workers: Workers) -> Rival | None:
+    """A rival that cannot be fitted fails a check, and does not cost the user their fit."""
+    try:
+        return fit_rival(program, cohort, scratch, workers)
+    except StanError as error:
+        workers.progress.say(f"The rival could not be fitted: {error}")
+        return None
+
+
+def _results(chosen: Count, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    cohort, weighing = chosen.mixture.cohort, chosen.weighing
+    found = verdict(tables["classes"])
+    return {
+        "people": len(cohort),
+        "without_outcomes": int((~cohort.informed).sum()),
+        "observations": record.fingerprint(cohort),
+        "classes": cohort.classes,
+        "verdict": found,
+        "gate_only": chosen.mixture.gate_only,
+        "shares": tables["shares"]["share"].tolist(),
+        "elbo": weighing.regions[0].best.elbo,
+        "elbo_se": weighing.regions[0].best.elbo_se,
+        "log_evidence": weighing.log_evidence,
+        "log_evidence_se": weighing.log_evidence_se,
+        "elpd_loo": float(chosen.scores.elpd.sum()),
+        "rare_terms": rare_terms(cohort),
+        "rare_added": cohort.added.rare,
     }
-    return tables, membership.relative_entropy(probabilities)

@@ -36,16 +36,16 @@ class Replicates:
     values: np.ndarray  # on the model's scale, held within the limits, NaN where missing
 
 
-def replicate(mixture: Mixture, draws: Draws) -> Replicates:
+def replicate(mixture: Mixture, draws: Draws, count: int = DRAWS) -> Replicates:
     cohort, people = mixture.cohort, mixture.sample_of_people(MOST_PEOPLE)
     blocks = mixture.in_blocks(
-        draws.thin(DRAWS), people, REPLICATES, lambda g: (g["drawn_class"], g["replicate"])
+        draws.thin(count), people, REPLICATES, lambda g: (g["drawn_class"], g["replicate"])
     )
     classes, replicated = (np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True))
     values = np.empty((2, *replicated.shape))
     rng = mixture.workers.rng("unrounding")
     for j, outcome in enumerate(cohort.outcomes):
-        low, high = _limits(outcome)
+        low, high = usual_limits(outcome)
         # A rounded value is spread over its interval, as the replicates are not rounded.
         observed = outcome.y[people] + outcome.half_width[people] * rng.uniform(
             -1, 1, classes.shape
@@ -120,7 +120,7 @@ def _compare(observed: np.ndarray, replicated: np.ndarray) -> tuple[float, ...]:
     return observed.mean(), replicated.mean(), lower, upper, gap / spread if spread else np.nan
 
 
-def _limits(outcome: Measured) -> tuple[float, float]:
+def usual_limits(outcome: Measured) -> tuple[float, float]:
     """The usual lower and upper limits on the model's scale, infinite if there is none."""
     low, high = (
         outcome.y[(outcome.side == side) & (outcome.values == outcome.limit(side))].tolist()
@@ -131,7 +131,7 @@ def _limits(outcome: Measured) -> tuple[float, float]:
 
 def _edges(outcome: Measured, observed: np.ndarray) -> np.ndarray:
     """Even bins, with each edge moved between two recorded values so rounding biases no count."""
-    low, high = _limits(outcome)
+    low, high = usual_limits(outcome)
     bins = int(np.clip(np.sqrt(len(observed)) / 2, 4, 20))
     edges = np.linspace(*inner_range(observed, tail=0.005), bins + 1)
     recorded = np.unique(outcome.to_model(outcome.values[outcome.present]))

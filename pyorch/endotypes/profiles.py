@@ -86,7 +86,7 @@ def cells_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "outcome": outcome.name,
-            "family": "lognormal" if outcome.logged else "normal",
+            "family": outcome.family,
             "exact": int(outcome.exact.sum()),
             "rounded": int((outcome.half_width > 0).sum()),
             "censored": int((outcome.side != 0).sum()),

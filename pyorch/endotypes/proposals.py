@@ -72,5 +72,5 @@ class Proposer:
         outcome = self._cohort.outcomes[j]
         x = self._cohort.x[:, self._cohort.experts.uses[j]]
         weighted = x.T * (weight * outcome.present)
-        beta = np.linalg.solve(weighted @ x + np.eye(x.shape[1]), weighted @ outcome.y)
-        return beta, (outcome.y - x @ beta) * outcome.present
+        beta = np.linalg.solve(weighted @ x + np.eye(x.shape[1]), weighted @ outcome.linear)
+        return beta, (outcome.linear - x @ beta) * outcome.present

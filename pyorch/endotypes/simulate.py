@@ -4,6 +4,9 @@ Its size, durations, missing antibodies and undetectable C-peptide follow McKeig
 of the Scottish Diabetes Research Network Type 1 Bioresource. No real person is in it.
 """
 
+import tomllib
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -72,6 +75,23 @@ def simulate_cohort(people: int = PEOPLE, seed: int = 0) -> pd.DataFrame:
     # Genotyping fails for a few people, who then have no scores for the gate.
     cohort.loc[rng.random(people) < 0.015, ["t1d_score", "t2d_score"]] = np.nan
     return cohort.assign(true_class=1 + second)
+
+
+def awkward_study(every_family: bool) -> tuple[dict[str, Any], pd.DataFrame]:
+    """A small study and its table, with every kind of cell, on which to try an edited model."""
+    cohort, rng = simulate_cohort(300), np.random.default_rng(0)
+    study = tomllib.loads(STUDY)
+    study.update(classes=[1, 2, 3], covariates="male + duration")
+    study["outcomes"]["hba1c"]["rounded_to"] = 1.0
+    if every_family:
+        cohort = cohort.assign(
+            student_t=rng.standard_t(4, len(cohort)),
+            bernoulli=rng.integers(0, 2, len(cohort)),
+            poisson=rng.poisson(3, len(cohort)),
+            beta=rng.beta(2, 5, len(cohort)),
+        )
+        study["outcomes"] |= {family: {"family": family} for family in cohort.columns[-4:]}
+    return study, cohort
 
 
 def true_values() -> pd.DataFrame:

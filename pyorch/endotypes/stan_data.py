@@ -9,6 +9,8 @@ from pyorch.endotypes.cohort import Cohort
 # The values of the model's `per_person` switch.
 MEMBERSHIP, LOG_LIK, REPLICATES, PREDICTIONS = 1, 2, 3, 4
 
+_FAMILIES = {"normal": 1, "lognormal": 1, "student_t": 2, "bernoulli": 3, "poisson": 4, "beta": 5}
+
 Rows = slice | np.ndarray
 
 
@@ -28,6 +30,9 @@ def stan_data(
         "B": sum(map(len, uses)),
         "outcome_of": [j + 1 for j, columns in enumerate(uses) for _ in columns],
         "column_of": [column + 1 for columns in uses for column in columns],
+        "family": [_FAMILIES[outcome.family] for outcome in outcomes],
+        "shape": [outcome.shape for outcome in outcomes],
+        "link": [[outcome.centre, outcome.scale] for outcome in outcomes],
         "y": np.array([outcome.y[people] for outcome in outcomes]),
         "exact": np.array([outcome.exact[people] for outcome in outcomes]).T,
         "side": np.array([outcome.side[people] for outcome in outcomes], dtype=int),
@@ -38,11 +43,17 @@ def stan_data(
         "use_priors": 1,
         "use_likelihood": 1,
         "per_person": per_person,
+        **cohort.added.of(people),
     }
+
+
+def without_outcomes(data: dict[str, Any]) -> dict[str, Any]:
+    """The same people, with every outcome missing."""
+    blank = ("exact", "side", "half_width", "log_jacobian")
+    return data | {name: np.zeros_like(data[name]) for name in blank}
 
 
 def grid_data(cohort: Cohort, z: np.ndarray, x: np.ndarray) -> dict[str, Any]:
     """Data that ask for predictions at these rows of the designs, with no outcomes."""
     data = stan_data(cohort, np.zeros(len(z), dtype=int), per_person=PREDICTIONS)
-    blank = ("y", "exact", "side", "half_width", "log_jacobian")
-    return data | {"Z": z, "X": x} | {name: np.zeros_like(data[name]) for name in blank}
+    return without_outcomes(data) | {"Z": z, "X": x} | cohort.added.typical(len(z))

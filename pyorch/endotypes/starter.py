@@ -23,6 +23,7 @@ _COVARIATE_NAME = re.compile(
     r"([_ .)].*)?"
 )
 _MOST_CHOSEN = 8
+_BERNOULLI = 'family = "bernoulli"'
 
 
 def init(
@@ -54,7 +55,8 @@ def init(
     id_line = f"id = {_quoted(ids[0].name)}" if ids else '# id = "person"  # otherwise, row numbers'
     others = [column for column in columns if not ids or column is not ids[0]]
     described = [(column, *_describe(column)) for column in others]
-    measures = [column for column, _, settings in described if settings]
+    # A yes or no is more often a covariate, so it is offered and not chosen.
+    measures = [c for c, _, settings in described if settings and settings != _BERNOULLI]
     chosen = [c.name for c in measures if not _COVARIATE_NAME.fullmatch(c.name.lower())]
     chosen = chosen[:_MOST_CHOSEN] or [column.name for column in measures[-1:]]
     example = next((_in_formula(c.name) for c in measures if c.name not in chosen), "age")
@@ -63,7 +65,7 @@ def init(
         "# A pyorch study. Edit it, then fit it with: pyorch fit FILE",
         data,
         id_line,
-        "classes = 2",
+        "classes = 2  # or [1, 2, 3], to fit each and compare",
         "",
         "# Formulas join columns with +. They may use a:b, log(x), C(x) for a coded category and",
         "# bs(x, df=4) for a spline. A column cannot be both in a formula and an outcome.",
@@ -83,6 +85,10 @@ def init(
             for column, _, settings in described
             if settings
         ),
+        "",
+        "# Columns that the model never sees, to relate to the classes afterwards.",
+        "# [validate]",
+        f"# treatment = {{ adjust = {_quoted(example)} }}",
     ]
     try:
         out.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -96,6 +102,8 @@ def _describe(column: Column) -> tuple[str, str]:
     missing = "" if column.present.all() else f", {(~column.present).sum():,} missing"
     if not column.present.any():
         return "empty", ""
+    if set(column.indicator()[column.present]) == {0, 1}:
+        return f"yes or no{missing}", _BERNOULLI
     if not column.is_numeric:
         levels = len(set(column.categories()) - {""})
         return (f"{levels} categories" if levels <= MOST_LEVELS else "text") + missing, ""

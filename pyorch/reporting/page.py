@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
@@ -47,6 +48,15 @@ def number(value: float, digits: int = 3) -> str:
         return f"{value:.{digits - 1}e}".replace("-", "−")
     decimals = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
     return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
+
+
+def fixed(value: float, decimals: int = 1) -> str:
+    """A number to a set precision, or a dash if it is missing."""
+    return "–" if pd.isna(value) else f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def with_error(value: float, error: float, decimals: int = 1) -> str:
+    return fixed(value, decimals) + (f" ({fixed(error, decimals)})" if error > 0 else "")
 
 
 def to_match(value: float, sd: float) -> str:

@@ -71,8 +71,13 @@ class Draft:
         write_json(self.path / "run.json", self.manifest)
 
     def write_table(self, name: str, table: "pd.DataFrame") -> None:
+        (self.path / name).parent.mkdir(exist_ok=True)
         write_csv(table, self.path / f"{name}.csv")
         self.manifest["tables"][name] = {"text": text_columns(table)}
+
+    def write_tables(self, tables: dict[str, "pd.DataFrame"], folder: str = "") -> None:
+        for name, table in tables.items():
+            self.write_table(f"{folder}/{name}" if folder else name, table)
 
     def finish(self, checks: list[Check], results: dict[str, Any], timings: Timings) -> Run:
         shutil.rmtree(self.scratch)

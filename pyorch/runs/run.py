@@ -60,6 +60,15 @@ class Run:
             return self.path.parents[1] / REPORTS / f"{self.name}.html"
         return self.path / "report.html"
 
+    @property
+    def analysis(self) -> str:
+        return self.manifest["analysis"]
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return list(self.manifest["tables"])
+
     def table(self, name: str) -> "pd.DataFrame":
         """One of the run's CSV files, such as "estimates" or "membership"."""
         from pyorch.tables.writer import read_csv
@@ -71,11 +80,14 @@ class Run:
             raise InputError(f"{path} is missing. Restore it, or fit again with --overwrite.")
         return read_csv(path, tables[name]["text"])
 
-    def posterior(self) -> "xr.DataTree":
-        """The HMC draws, in the form that ArviZ takes."""
+    def posterior(self, mode: int = 1) -> "xr.DataTree":
+        """The draws from one mode, in the form that ArviZ takes."""
         import xarray as xr
 
-        return xr.load_datatree(self.path / "posterior.nc", engine="h5netcdf")
+        path = self.path / ("" if mode == 1 else f"mode_{mode}") / "posterior.nc"
+        if not path.is_file():
+            raise InputError(f"Run {self.name} has no draws from mode {mode}.")
+        return xr.load_datatree(path, engine="h5netcdf")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

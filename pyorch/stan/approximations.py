@@ -25,6 +25,7 @@ class Approximation:
     log_ratios: np.ndarray
     extra_se: float = 0.0
     covariance: np.ndarray | None = None  # on the unconstrained scale
+    output: Draws | None = None  # the draws with their transformed parameters
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.log_ratios).all():
@@ -65,6 +66,7 @@ def laplace(
         model.parameters(output),
         output["log_p__"] + constant - log_q,
         covariance=(covariance + covariance.T) / 2,
+        output=output,
     )
 
 

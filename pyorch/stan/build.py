@@ -5,13 +5,14 @@ import json
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from pyorch.errors import ComputationError, InputError
+from pyorch.errors import ComputationError, InputError, listed
 from pyorch.parallel import Workers
 from pyorch.stan.source import Source
 from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
@@ -19,6 +20,8 @@ from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
 # --O1 stores long vectors as struct-of-arrays, which makes gradients several times faster.
 OPTIMISED = "--O1"
 PLAIN = "--O0"
+# Written last, so an interrupted build is never taken for a finished one.
+_FINISHED = "blocks.json"
 
 Blocks = dict[str, list[str]]
 
@@ -39,26 +42,45 @@ def build(
     optimisation: str = OPTIMISED,
     check: Callable[[Blocks], None] = lambda blocks: None,
 ) -> Program:
-    """`check` may refuse the program by its variables, before the slow C++ step."""
+    return build_all([source], workers, optimisation, check)[0]
+
+
+def build_all(
+    sources: Sequence[Source],
+    workers: Workers,
+    optimisation: str = OPTIMISED,
+    check: Callable[[Blocks], None] = lambda blocks: None,
+) -> list[Program]:
+    """`check` may refuse the first program by its variables, before the slow C++ step."""
     toolchain = find_toolchain(workers.progress)
-    key = [source.digest, optimisation, *toolchain.identity, platform.system(), platform.machine()]
-    folder = cache_folder() / "models" / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
-    # Written last, so an interrupted build is never taken for a finished one.
-    finished = folder / "blocks.json"
-    if not finished.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not finished.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                source.write(folder / "source")
-                blocks = _blocks(source.name, toolchain, folder)
-                check(blocks)
-                _make(source.name, toolchain, folder, optimisation, workers)
-                finished.with_suffix(".tmp").write_text(json.dumps(blocks))
+    folders = [_folder(source, toolchain, optimisation) for source in sources]
+    blocks = [_blocks(s, toolchain, f) for s, f in zip(sources, folders, strict=True)]
+    check(blocks[0])
+
+    def make(n: int) -> None:
+        folders[n].parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folders[n].with_suffix(".lock")):
+            if not (finished := folders[n] / _FINISHED).exists():
+                shutil.rmtree(folders[n], ignore_errors=True)
+                sources[n].write(folders[n] / "source")
+                _make(sources[n].name, toolchain, folders[n], optimisation, workers)
+                finished.with_suffix(".tmp").write_text(json.dumps(blocks[n]))
                 finished.with_suffix(".tmp").replace(finished)
-    blocks = json.loads(finished.read_text())
-    check(blocks)
-    return Program(source, toolchain, folder / "model", blocks)
+
+    if waiting := [n for n, folder in enumerate(folders) if not (folder / _FINISHED).exists()]:
+        with workers.progress.bar(f"Compiling {listed([sources[n].name for n in waiting])}"):
+            # Each compiler takes up to 3 GB.
+            for first in range(0, len(waiting), 2):
+                workers.map(make, waiting[first : first + 2])
+    return [
+        Program(source, toolchain, folder / "model", own)
+        for source, folder, own in zip(sources, folders, blocks, strict=True)
+    ]
+
+
+def _folder(source: Source, toolchain: Toolchain, optimisation: str) -> Path:
+    key = [source.digest, optimisation, *toolchain.identity, platform.system(), platform.machine()]
+    return cache_folder() / "models" / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
 
 
 def _stanc(
@@ -73,10 +95,14 @@ def _stanc(
     )
 
 
-def _blocks(name: str, toolchain: Toolchain, folder: Path) -> Blocks:
-    parsed = _stanc(name, toolchain, folder, "--info")
+def _blocks(source: Source, toolchain: Toolchain, folder: Path) -> Blocks:
+    if (folder / _FINISHED).exists():
+        return json.loads((folder / _FINISHED).read_text())
+    with tempfile.TemporaryDirectory() as scratch:
+        source.write(Path(scratch) / "source")
+        parsed = _stanc(source.name, toolchain, Path(scratch), "--info")
     if parsed.returncode:
-        raise InputError(f"{name} is not a valid Stan program.\n{parsed.stderr.rstrip()}")
+        raise InputError(f"{source.name} is not a valid Stan program.\n{parsed.stderr.rstrip()}")
     info = json.loads(parsed.stdout)
     blocks = ("inputs", "parameters", "transformed parameters", "generated quantities")
     return {block: list(info[block]) for block in blocks}
@@ -87,15 +113,14 @@ def _make(
 ) -> None:
     # Make sees only the name "model", never the user's file name.
     make = ["make", f"-j{workers.jobs}", str(folder / "model")]
-    with workers.progress.bar(f"Compiling {name}"):
-        # The optimiser rejects a few valid programs, which then get the plain build.
-        for level in dict.fromkeys([optimisation, PLAIN]):
-            translated = _stanc(name, toolchain, folder, level, "--o=../model.hpp")
-            status, lines = translated.returncode, translated.stderr.splitlines()
-            if not status:
-                status, lines = workers.run(make, toolchain.home, toolchain.environment)
-            if not status:
-                return
+    # The optimiser rejects a few valid programs, which then get the plain build.
+    for level in dict.fromkeys([optimisation, PLAIN]):
+        translated = _stanc(name, toolchain, folder, level, "--o=../model.hpp")
+        status, lines = translated.returncode, translated.stderr.splitlines()
+        if not status:
+            status, lines = workers.run(make, toolchain.home, toolchain.environment)
+        if not status:
+            return
     raise ComputationError(
         f"CmdStan at {toolchain.home} could not compile {name}:\n" + "\n".join(lines[-15:])
     )

@@ -1,6 +1,6 @@
 """Rows of Stan output, addressed by variable name."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,8 +29,11 @@ class Draws:
         """One variable, shaped (draws, *its dimensions)."""
         return self.variables[name].extract_reshape(self.values)
 
-    def only(self, names: Collection[str]) -> "Draws":
-        kept = [c for name, v in self.variables.items() if name in names for c in v.columns()]
+    def only(self, names: Iterable[str]) -> "Draws":
+        """Those of the variables that are here, in the order given."""
+        kept = [
+            c for name in names if name in self.variables for c in self.variables[name].columns()
+        ]
         return Draws(tuple(self.columns[c] for c in kept), self.values[:, kept])
 
     def take(self, rows: Sequence[int] | slice | np.ndarray) -> "Draws":
@@ -59,6 +62,17 @@ class Draws:
 
 def stack(parts: Sequence[Draws]) -> Draws:
     return Draws(parts[0].columns, np.concatenate([part.values for part in parts]))
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> Draws:
+    """From variables shaped (draws, *their dimensions)."""
+    columns = [
+        ".".join([name, *(str(i + 1) for i in reversed(index))])
+        for name, array in arrays.items()
+        for index in np.ndindex(array.shape[:0:-1])
+    ]
+    flat = [array.reshape(len(array), -1, order="F") for array in arrays.values()]
+    return Draws(tuple(columns), np.hstack(flat))
 
 
 def read_draws(path: Path) -> Draws | None:

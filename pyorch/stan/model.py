@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from pyorch.parallel import Workers
 from pyorch.stan.build import Program
 from pyorch.stan.draws import Draws, read_draws
 
-# Initial values by parameter name. Stan draws those that are absent uniformly on (-2, 2).
-Init = Mapping[str, Any]
+# Initial values by parameter name. Stan draws those that are absent uniformly on (-2, 2), or
+# all of them within a given distance of 0.
+Init = Mapping[str, Any] | float
 _FULL_PRECISION = 17
+_MOST_CHAINS = 250  # in one call, as each holds two files open
 
 
 class StanError(ComputationError):
@@ -40,6 +42,15 @@ class Model:
 
     def parameters(self, draws: Draws) -> Draws:
         return draws.only(self.program.blocks["parameters"])
+
+    def data_error(self) -> str:
+        """Why the program refuses its data, or "" if it takes them."""
+        try:
+            with self._call() as folder:
+                self._run(folder, "log_prob", 1)  # it reads the data, and then asks for a point
+        except StanError as error:
+            return str(error) if "Exception" in str(error) or "JSON" in str(error) else ""
+        return ""
 
     def optimize(self, init: Init, seed: int, jacobian: bool = True) -> tuple[Draws, float]:
         """Where L-BFGS stops, and the log density there less the constants of `~` statements."""
@@ -86,6 +97,18 @@ class Model:
             method = f"log_prob constrained_params=points.csv jacobian={int(jacobian)}"
             return self._run(folder, method, 1)["lp__"]
 
+    def unconstrained_log_density(self, points: np.ndarray) -> np.ndarray:
+        """The same at unconstrained points, and minus infinity where the model rejects one."""
+        found: list[float] = []
+        while len(found) < len(points):
+            # CmdStan stops at a rejected point, so the next call takes up after it.
+            with self._call() as folder, suppress(StanError):
+                write_stan_json(str(folder / "points.json"), {"params_r": points[len(found) :]})
+                method = "log_prob unconstrained_params=points.json"
+                found += self._run(folder, method, 1, tolerant=True)["lp__"].tolist()
+            found += [-np.inf] * (len(found) < len(points))
+        return np.nan_to_num(found, nan=-np.inf, neginf=-np.inf)
+
     def dropped_constant(self, point: Draws) -> float:
         """What `~` statements leave out of the log density."""
         with self._call() as folder:
@@ -100,6 +123,9 @@ class Model:
         CmdStan shows that scale only in a sampler's diagnostic file, so each point starts a
         chain that takes one step too small to move it.
         """
+        if len(points) > _MOST_CHAINS:
+            parts = np.array_split(np.arange(len(points)), -(-len(points) // _MOST_CHAINS))
+            return np.vstack([self.unconstrain(points.take(rows)) for rows in parts])
         method = (
             f"sample num_chains={len(points)} num_warmup=0 num_samples=1 adapt engaged=0 "
             "algorithm=hmc engine=nuts max_depth=1 metric=unit_e stepsize=1e-100 init=point.json"
@@ -143,11 +169,12 @@ class Model:
         tolerant: bool = False,
         on_line: Callable[[str], None] | None = None,
     ) -> Draws:
-        if init:
+        start = f"init={init}" if isinstance(init, float) else "init=init.json" if init else ""
+        if init and isinstance(init, Mapping):
             write_stan_json(str(folder / "init.json"), init)
         # Paths are relative, since CmdStan would split a user's own at a comma.
         arguments = (
-            f"{method} {'init=init.json' if init else ''} data file=../data.json "
+            f"{method} {start} data file=../data.json "
             f"random seed={seed} output file=output.csv sig_figs={digits} "
             f"refresh={50 if on_line else 0} {output}"
         )

@@ -15,6 +15,7 @@ from pyorch.stan.model import Init, Model, StanError
 
 CHAINS = 4
 MOST_DRAWS = 8000
+IMPORTANCE, GLANCE = "importance sampling", "NUTS, short chains"
 _NEARLY_GAUSSIAN = 1.5  # the SD of log p - log q below which fixed trajectories suffice
 _QUARTER_PERIOD = math.pi / 2
 _MOST_LEAPS = 1_500_000  # over all chains, which bounds the time that an extension takes
@@ -64,6 +65,27 @@ class Posterior:
     draws: Draws
     reported: Attempt
     attempts: list[Attempt]
+
+    @property
+    def resampled(self) -> bool:
+        """Whether the draws are an importance sample, and not chains."""
+        return self.reported.sampler == IMPORTANCE
+
+
+def glance(
+    model: Model,
+    start: Approximation,
+    align: Callable[[Draws], Draws] = lambda draws: draws,
+    draws: int = 150,
+) -> Posterior:
+    """Short chains with a bounded cost, to learn whether a mode deserves long ones."""
+    # With under 20 iterations, Stan adapts the step size and leaves the metric alone.
+    sampler = Sampler(GLANCE, 19, start.covariance, 0.2, target=0.8, depth=5)
+    if start.covariance is None:
+        sampler = Sampler(GLANCE, 150, None, target=0.8, depth=6)
+    chains = align(next(_lengthening(model, start, sampler, draws, [])))
+    attempt = Attempt(GLANCE, draws, _diagnose(model, chains, None))
+    return Posterior(chains, attempt, [attempt])
 
 
 def sample(

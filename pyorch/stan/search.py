@@ -16,6 +16,7 @@ from pyorch.stan.model import Init, Model, StanError
 
 FEWEST_STARTS = 20
 MOST_STARTS = 200
+_MOST_WHEN_BEHIND = 30
 REPEATS = 4  # how many starts must reach the best mode
 _ROUND = 10  # fixed, so that the search stops at the same start on any number of cores
 _SAME_HEIGHT = 0.1  # log density within which two optima may be one
@@ -34,6 +35,12 @@ class Hooks:
     relabel: Callable[[Draws], Draws] = lambda draws: draws
     # The log of the number of mirror images, whose mass each ELBO then includes.
     log_copies: float = 0.0
+    # Gives the function that relabels each draw to match a mode.
+    aligner: Callable[["Mode"], Callable[[Draws], Draws]] = lambda mode: lambda draws: draws
+    # Gives a model whose constraint keeps one mirror image, and its Gaussian, if there is one.
+    constrain: Callable[["Mode"], tuple[Model, Approximation] | None] = lambda mode: None
+    # Further quantities that must converge.
+    derive: Callable[[Draws], np.ndarray] | None = None
 
 
 @dataclass
@@ -51,7 +58,7 @@ class Start:
     elbo_se: float = np.nan
 
 
-@dataclass
+@dataclass(eq=False)
 class Mode:
     """The starts that reached one optimum. `optimum` is None if there is no proper one."""
 
@@ -64,6 +71,13 @@ class Mode:
     @property
     def best(self) -> Start:
         return max(self.starts, key=lambda start: start.elbo)
+
+    @property
+    def centre(self) -> Draws:
+        if self.optimum is not None:
+            return self.optimum
+        # A mean of draws can break a constraint, such as a unit vector's.
+        return self.approximation.draws.take([int(self.approximation.log_ratios.argmax())])
 
     def distance(self, point: Draws) -> float:
         """The largest difference from the mode in any parameter, in SDs."""
@@ -79,6 +93,7 @@ class Search:
 
     starts: list[Start]
     modes: list[Mode]
+    constant: float | None = None  # the model's `dropped_constant`, if the search needed it
 
     @property
     def repeated(self) -> bool:
@@ -86,13 +101,22 @@ class Search:
 
 
 def search(
-    model: Model, hooks: Hooks, method: Method = "laplace", starts: int | None = None
+    model: Model,
+    hooks: Hooks,
+    method: Method = "laplace",
+    starts: int | None = None,
+    to_beat: float = -np.inf,
 ) -> Search:
-    """Make exactly `starts` starts, or by default go on until the best mode has been repeated."""
+    """Make exactly `starts` starts, or by default go on until the best mode has been repeated.
+
+    A search whose best ELBO is below `to_beat` ends sooner, since its modes are of no further use.
+    """
     searcher = _Searcher(model, hooks, method)
     found = searcher.extend(starts or FEWEST_STARTS)
     # A search in which every start failed is not made longer: the cause is in the model.
     while not starts and found.modes and not found.repeated and len(found.starts) < MOST_STARTS:
+        if len(found.starts) >= _MOST_WHEN_BEHIND and found.modes[0].best.elbo < to_beat:
+            break
         found = searcher.extend(_ROUND)
     if not found.modes:
         raise ComputationError(
@@ -128,7 +152,8 @@ class _Searcher:
                 start.elbo = start.approximation.elbo + self.hooks.log_copies
                 start.elbo_se = start.approximation.elbo_se
         self.starts += new
-        return Search(self.starts, sorted(self.modes, key=lambda mode: -mode.best.elbo))
+        ranked = sorted(self.modes, key=lambda mode: -mode.best.elbo)
+        return Search(self.starts, ranked, self.constant)
 
     def _init(self, number: int) -> Init:
         return self.hooks.propose(self.workers.rng("proposal", number))

@@ -1,5 +1,6 @@
-"""The tables, checks and posterior file that describe a search and its HMC run."""
+"""The tables and the posterior file that describe a search, its modes and their draws."""
 
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,16 +8,15 @@ import numpy as np
 import pandas as pd
 from arviz_base import from_dict
 
-from pyorch.errors import counted
-from pyorch.runs.run import Check
-from pyorch.stan.diagnostics import APART, LEAST_ESS, MOST_R_HAT, convergence
-from pyorch.stan.draws import Draws
+from pyorch.stan.diagnostics import convergence
+from pyorch.stan.draws import Draws, stack
 from pyorch.stan.sampling import CHAINS, Posterior, divergent
-from pyorch.stan.search import REPEATS, Search
+from pyorch.stan.search import Start
+from pyorch.stan.weighing import Weighing
 
-_CLOSE_RIVAL = 5.0  # ELBO units; a mode this far behind holds about 1% of the mass
 _SAMPLER_COLUMNS = {
     "lp__": "lp",
+    "log_p__": "lp",
     "accept_stat__": "acceptance_rate",
     "stepsize__": "step_size",
     "energy__": "energy",
@@ -25,23 +25,62 @@ _SAMPLER_COLUMNS = {
 }
 
 
-def starts_table(search: Search) -> pd.DataFrame:
-    mode_of = {start.number: n for n, mode in enumerate(search.modes, 1) for start in mode.starts}
+def starts_table(weighing: Weighing) -> pd.DataFrame:
+    mode_of = {s.number: n for n, region in enumerate(weighing.regions, 1) for s in region.starts}
     rows = [
         (s.number, mode_of.get(s.number), s.elbo, s.elbo_se, s.method, s.error)
-        for s in search.starts
+        for s in weighing.search.starts
     ]
     table = pd.DataFrame(rows, columns=["start", "mode", "elbo", "elbo_se", "method", "error"])
     return table.astype({"mode": "Int64"})
 
 
-def modes_table(search: Search) -> pd.DataFrame:
-    best = search.modes[0].best.elbo
-    rows = [
-        (n, len(m.starts), m.best.elbo, m.best.elbo_se, best - m.best.elbo, m.best.number)
-        for n, m in enumerate(search.modes, 1)
-    ]
-    return pd.DataFrame(rows, columns=["mode", "starts", "elbo", "elbo_se", "behind", "best_start"])
+def modes_table(weighing: Weighing) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "mode": number,
+            "starts": len(region.starts),
+            "elbo": region.best.elbo,
+            "elbo_se": region.best.elbo_se,
+            "behind": weighing.regions[0].best.elbo - region.best.elbo,
+            "best_start": region.best.number,
+            "optima": len(region.optima),
+            "log_evidence": region.evidence.log,
+            "log_evidence_se": region.evidence.se,
+            "evidence_method": region.evidence.method,
+            "pareto_k": region.evidence.pareto_k,
+            "reliable": region.evidence.reliable,
+            "weight": region.weight,
+            "reported": region in weighing.reported,
+        }
+        for number, region in enumerate(weighing.regions, 1)
+    )
+
+
+def ordered_starts(weighing: Weighing) -> tuple[list[Start], Draws]:
+    """The starts that reached a mode, by mode and then by ELBO, and their posterior means."""
+    starts = [s for r in weighing.regions for s in sorted(r.starts, key=lambda s: -s.elbo)]
+    return starts, stack([start.mean for start in starts if start.mean is not None])
+
+
+def pairs_table(starts: list[Start], signatures: np.ndarray) -> pd.DataFrame:
+    """The heat map: a row for each pair of starts, with the correlation of their signatures."""
+    numbers = [start.number for start in starts]
+    return pd.DataFrame(
+        {
+            "start": np.repeat(numbers, len(numbers)),
+            "other": np.tile(numbers, len(numbers)),
+            "correlation": correlations(signatures, signatures).ravel(),
+        }
+    )
+
+
+def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between each row of one and each row of the other, and NaN for a row that is constant."""
+    centred = [rows - rows.mean(axis=1, keepdims=True) for rows in (first, second)]
+    with np.errstate(all="ignore"):
+        ours, theirs = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in centred)
+    return np.clip(ours @ theirs.T, -1, 1)
 
 
 def attempts_table(posterior: Posterior) -> pd.DataFrame:
@@ -56,84 +95,42 @@ def attempts_table(posterior: Posterior) -> pd.DataFrame:
     )
 
 
-def summarise(draws: np.ndarray) -> pd.DataFrame:
-    """A row for each column of `draws`, whose rows are the chains one after another."""
-    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
-    table = pd.DataFrame(
-        {
-            "mean": draws.mean(axis=0),
-            "sd": draws.std(axis=0, ddof=1),
-            "lower": lower,
-            "upper": upper,
-        }
-    )
-    return table.assign(**convergence(draws.reshape(CHAINS, -1, draws.shape[1])))
+def scalars(draws: Draws, names: Collection[str]) -> tuple[list[str], np.ndarray]:
+    """The entries of these variables, named as Stan's language names them."""
+    kept = draws.only(names)
+    parts = [column.partition(".") for column in kept.columns]
+    return [f"{name}[{i.replace('.', ',')}]" if i else name for name, _, i in parts], kept.values
+
+
+def summarise(values: np.ndarray, posterior: Posterior) -> pd.DataFrame:
+    """A row for each column of `values`, which has a row for each of the posterior's draws."""
+    with np.errstate(all="ignore"):  # a generated quantity may be infinite
+        lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
+        mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
+    table = pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper})
+    if posterior.resampled:
+        size = posterior.reported.diagnosis.least_ess
+        return table.assign(ess_bulk=size, ess_tail=size, r_hat=np.nan)
+    return table.assign(**convergence(values.reshape(CHAINS, -1, values.shape[1])))
 
 
 def write_posterior(
     path: Path,
-    draws: Draws,
+    posterior: Posterior,
     variables: dict[str, np.ndarray],
-    dims: dict[str, list[str]],
-    coords: dict[str, list],
+    dims: dict[str, list[str]] | None = None,
+    coords: dict[str, list] | None = None,
 ) -> None:
-    """Save `variables`, with the sampler's statistics from `draws`, as an ArviZ netCDF file."""
+    """Save `variables`, with the sampler's statistics, as an ArviZ netCDF file."""
+    draws, chains = posterior.draws, 1 if posterior.resampled else CHAINS
     statistics = {
         new: draws[old] for old, new in _SAMPLER_COLUMNS.items() if old in draws.variables
     }
-    groups = {"posterior": variables, "sample_stats": statistics | {"diverging": divergent(draws)}}
+    if not posterior.resampled:
+        statistics["diverging"] = divergent(draws)
     by_chain = {
-        group: {name: v.reshape(CHAINS, -1, *v.shape[1:]) for name, v in arrays.items()}
-        for group, arrays in groups.items()
+        group: {name: v.reshape(chains, -1, *v.shape[1:]) for name, v in arrays.items()}
+        for group, arrays in {"posterior": variables, "sample_stats": statistics}.items()
     }
+    path.parent.mkdir(exist_ok=True)
     from_dict(by_chain, dims=dims, coords=coords).to_netcdf(path, engine="h5netcdf")
-
-
-def search_checks(search: Search, starts_were_fixed: bool) -> list[Check]:
-    best, total = search.modes[0], len(search.starts)
-    failed = sum(bool(start.error) for start in search.starts)
-    reached = f"{len(best.starts)} of {counted(total, 'start')} reached the best mode"
-    reached += f", and {failed} failed." if failed else "."
-    if search.repeated:
-        checks = [Check("Search", "pass", reached)]
-    else:
-        advice = (
-            f" It was not reached {REPEATS} times, so a better one may exist. Use more --starts."
-        )
-        checks = [Check("Search", "warn" if starts_were_fixed else "fail", reached + advice)]
-
-    if len(search.modes) == 1:
-        return [*checks, Check("Other modes", "pass", "The starts found no other mode.")]
-    rival = search.modes[1].best
-    gap, error = best.best.elbo - rival.elbo, np.hypot(best.best.elbo_se, rival.elbo_se)
-    message = f"The next best mode is {gap:,.1f} log units behind (standard error {error:.2f})."
-    if gap > _CLOSE_RIVAL + 2 * error:
-        return [*checks, Check("Other modes", "pass", message)]
-    advice = " That is close enough for it to matter, and HMC was started in the best alone."
-    return [*checks, Check("Other modes", "warn", message + advice)]
-
-
-def sampling_checks(posterior: Posterior) -> list[Check]:
-    found = posterior.reported.diagnosis
-    apart = " The chains have settled in different places." if found.r_hat > APART else ""
-    return [
-        Check(name, "pass" if passed else "fail", message)
-        for name, passed, message in (
-            (
-                "R-hat",
-                found.r_hat <= MOST_R_HAT,
-                f"The largest is {found.r_hat:.4f}; the limit is {MOST_R_HAT}.{apart}",
-            ),
-            (
-                "Effective sample size",
-                found.least_ess >= LEAST_ESS,
-                f"The least is {int(found.ess_bulk):,} in the bulk and {int(found.ess_tail):,} in "
-                f"the tails; {LEAST_ESS} are needed.",
-            ),
-            (
-                "Divergences",
-                found.divergences == 0,
-                f"{found.divergences or 'None'} in {len(posterior.draws):,} draws.",
-            ),
-        )
-    ]

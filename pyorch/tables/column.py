@@ -12,6 +12,12 @@ from pyorch.errors import InputError, counted, listed
 
 MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 TRUTH = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+_INDICATORS = TRUTH | {
+    word: float(position < 5)
+    for position, word in enumerate(
+        ["y", "t", "pos", "positive", "present", "n", "f", "neg", "negative", "absent"]
+    )
+}
 
 _LIMIT = re.compile(r"(<=?|≤|>=?|≥)\s*")
 # A number's whole form, for each decimal mark. Thousands are grouped by the other mark or a space.
@@ -133,6 +139,14 @@ class Column:
                 "bands, use C() in the formula.",
             )
         return values
+
+    def indicator(self) -> np.ndarray:
+        """1 or 0 for words such as yes and negative, a number as it is, and otherwise NaN."""
+
+        def meaning(cell: str) -> float:
+            return _INDICATORS.get(fold(cell), max(_readings(cell).values(), default=np.nan))
+
+        return np.where(self.present, self._each(meaning, float), np.nan)
 
     def categories(self) -> np.ndarray:
         """Each cell in its category's commonest spelling, or "" if missing."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from pyorch.errors import InputError, listed
+from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.expression import Variables, is_missing, is_text
-from pyorch.tables.formula import Formula, State
+from pyorch.tables.formula import Factor, Formula, State, folded, parse_formula
 from pyorch.tables.table import Table
 
 INTERCEPT = "Intercept"
@@ -32,6 +32,32 @@ class Design:
     centre: np.ndarray
     transform: np.ndarray
     step: np.ndarray  # a natural change in each column: one SD, or an indicator's whole range
+    text: list[str]  # the variables that are read as categories
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(name for formula in self.formulas for name in formula.columns))
+
+    def read(self, table: Table) -> dict[str, np.ndarray]:
+        """The variables of new people, read and spelled as the cohort's were."""
+        factors = {f.label: f for formula in self.formulas for f in formula.factors}.values()
+        variables = {
+            name: table[name].categories() if name in self.text else table[name].numbers()
+            for name in self.variables
+        }
+        for factor in factors:
+            values = _defined(factor, factor.expression.evaluate(variables), variables, table)
+            if levels := self.states[factor.label].get("levels"):
+                unseen = ~is_missing(values) & ~np.isin(
+                    folded(values), folded(np.array(levels, object))
+                )
+                if unseen.any():
+                    raise table[factor.expression.columns[0]].error(
+                        unseen,
+                        "in a category that the fit never saw",
+                        f". {suggestion(folded(values)[unseen][0], levels)}",
+                    )
+        return variables
 
     def raw(self, variables: Variables, people: int) -> np.ndarray:
         """The columns in the user's units, NaN where a variable is missing."""
@@ -60,7 +86,27 @@ class Design:
             "centre": self.centre.tolist(),
             "transform": self.transform.tolist(),
             "step": self.step.tolist(),
+            "text": self.text,
         }
+
+
+def load_design(described: dict[str, Any]) -> Design:
+    """The inverse of `Design.describe`."""
+    formulas, states = [parse_formula(text) for text in described["formulas"]], described["factors"]
+    text = described.get("text")
+    if text is None:  # runs of 0.1.0 do not list it, so it is read from the factors
+        text = [
+            name
+            for factor in (factor for formula in formulas for factor in formula.factors)
+            if ("levels" in states[factor.label] and factor.expression.is_column)
+            or set(factor.label) & set("'\"")
+            for name in factor.expression.columns
+        ]
+    arrays = (np.array(described[name], float) for name in ("centre", "transform", "step"))
+    centre, transform, step = arrays
+    return Design(
+        formulas, states, described["columns"], described["uses"], centre, transform, step, text
+    )
 
 
 def read_variables(formulas: Sequence[Formula], table: Table) -> dict[str, np.ndarray]:
@@ -76,15 +122,7 @@ def learn_design(formulas: Sequence[Formula], variables: Variables, table: Table
     states: dict[str, State] = {}
     for factor in {f.label: f for formula in formulas for f in formula.factors}.values():
         column = table[factor.expression.columns[0]]
-        values = factor.expression(variables)
-        if not is_text(values):
-            given = ~np.any([is_missing(variables[c]) for c in factor.expression.columns], axis=0)
-            if (undefined := (given & np.isnan(values)) | np.isinf(values)).any():
-                raise column.error(
-                    undefined,
-                    f"outside the domain of {factor.label}",
-                    ". Use another transform, or leave these people out with `where`.",
-                )
+        values = _defined(factor, factor.expression(variables), variables, table)
         if is_missing(values).all():
             raise InputError(f'{column.source}, column "{column.name}": every value is missing.')
         try:
@@ -105,7 +143,23 @@ def learn_design(formulas: Sequence[Formula], variables: Variables, table: Table
                 columns.append((name, values, [own[other] for other in related[name]]))
         uses.append(list(own.values()))
     names, raw, earlier = zip(*columns, strict=True)
-    return Design(formulas, states, list(names), uses, *_scaling(np.column_stack(raw), earlier))
+    scaling = _scaling(np.column_stack(raw), earlier)
+    used = dict.fromkeys(name for formula in formulas for name in formula.columns)
+    text = [name for name in used if is_text(variables[name])]
+    return Design(formulas, states, list(names), uses, *scaling, text)
+
+
+def _defined(factor: Factor, values: np.ndarray, variables: Variables, table: Table) -> np.ndarray:
+    """A factor's values, unless its transform is undefined for someone."""
+    if not is_text(values):
+        given = ~np.any([is_missing(variables[c]) for c in factor.expression.columns], axis=0)
+        if (undefined := (given & np.isnan(values)) | np.isinf(values)).any():
+            raise table[factor.expression.columns[0]].error(
+                undefined,
+                f"outside the domain of {factor.label}",
+                ". Use another transform, or leave these people out with `where`.",
+            )
+    return values
 
 
 def _scaling(
@@ -146,7 +200,8 @@ def _expand(
         for factor in term:
             # R's rule: a category keeps its reference level if the term without it is absent.
             all_levels = labels - {factor.label} not in terms
-            parts = factor.expand(factor.expression(variables), states[factor.label], all_levels)
+            values = factor.expression.evaluate(variables)
+            parts = factor.expand(values, states[factor.label], all_levels)
             if len(columns) + len(product) * len(parts) > MOST_COLUMNS:
                 raise InputError(
                     f'The formula "{formula.text}" has more than the limit of {MOST_COLUMNS} '

@@ -83,6 +83,7 @@ class Expression:
         self.columns: list[str] = []
         self._outermost = outermost
         self._quoted: dict[str, str] = {}
+        self._compared: list[list[Callable[[Variables], np.ndarray]]] = []
         try:
             if len(text) > _LONGEST:
                 raise self._error(f"it is longer than {_LONGEST} characters")
@@ -105,6 +106,19 @@ class Expression:
             ) from None
 
     def __call__(self, variables: Variables) -> np.ndarray:
+        """The value for each person. A category that nobody has is taken for a typing mistake."""
+        result = self.evaluate(variables)
+        with np.errstate(all="ignore"):
+            pairs = [[side(variables) for side in pair] for pair in self._compared]
+        for word, column in (sorted(pair, key=np.ndim) for pair in pairs):
+            if is_text(word) and is_text(column) and word.ndim < column.ndim:
+                known = sorted(set(column) - {""})
+                if fold(word.item()) not in map(fold, known):
+                    raise self._error(f'nobody has "{word}". {suggestion(word.item(), known)}')
+        return result
+
+    def evaluate(self, variables: Variables) -> np.ndarray:
+        """The same without that check, for people who may be only a few."""
         with np.errstate(all="ignore"):
             return np.asarray(self._evaluate(variables))
 
@@ -149,6 +163,7 @@ class Expression:
                 return self._compile(any_of if isinstance(op, ast.In) else negated)
             case ast.Compare(left, [test], [right]) if type(test) in _COMPARISONS:
                 first, second = self._compile(left), self._compile(right)
+                self._compared.append([first, second])
                 return lambda variables: self._compare(test, first(variables), second(variables))
             case ast.Compare(left, [op, *ops], [right, *others]) if ops:
                 links = [ast.Compare(left, [op], [right]), ast.Compare(right, ops, others)]
@@ -192,10 +207,6 @@ class Expression:
         if is_text(left):
             if not isinstance(op, ast.Eq | ast.NotEq):
                 raise self._error("text can be compared only with ==, != and in")
-            for word, column in ((left, right), (right, left)):
-                known = sorted(set(column.ravel()) - {""})
-                if word.ndim < column.ndim and fold(word.item()) not in map(fold, known):
-                    raise self._error(f'nobody has "{word}". {suggestion(word.item(), known)}')
             left, right = (np.vectorize(fold, otypes=[object])(side) for side in (left, right))
         return np.where(missing, np.nan, _COMPARISONS[type(op)](left, right))
 

@@ -59,11 +59,16 @@ class Factor:
         if self.function:
             self._spline(values, state)
             margin = self.options.get("degree", 3) if self.function == "bs" else 0
-            if (np.diff(state["knots"][margin : len(state["knots"]) - margin]) <= 0).any():
+            knots = np.array(state["knots"][margin : len(state["knots"]) - margin])
+            if (np.diff(knots) <= 0).any():
                 raise self._error(
                     "the knots must rise, strictly inside the values' range. If many people share "
                     "one value, lower df or choose the knots, as in bs(x, knots=[5, 10])."
                 )
+            low, *inner, high = _round_knots(knots)
+            placed = {"df": None, "knots": self.options.get("knots", inner)}
+            state = {"rounded": True}
+            self._spline(values, state, placed | {"lower_bound": low, "upper_bound": high})
         return {name: np.asarray(value).tolist() for name, value in state.items()}
 
     def expand(self, values: np.ndarray, state: State, all_levels: bool) -> dict[str, np.ndarray]:
@@ -71,15 +76,16 @@ class Factor:
         present = ~is_missing(values)
         values = values[present]
         if "levels" in state:
-            labels = _labels(values)
+            labels = folded(values)
             levels = state["levels"][0 if all_levels else 1 :]
-            found = {f"{self.label}[{level}]": labels == level for level in levels}
+            found = {f"{self.label}[{level}]": labels == fold(level) for level in levels}
         elif self.function == "poly":
             powers = range(1, self.options.get("degree", 2) + 1)
             found = {f"{self.label}[{n}]": (values - state["centre"]) ** n for n in powers}
         elif self.function:
-            basis = self._spline(values, _revived(state))
-            found = {f"{self.label}[{n}]": column for n, column in enumerate(basis, 1)}
+            # formulaic refuses an empty column, so it is given one value more than is needed.
+            basis = self._spline(np.r_[state["knots"][0], values], _revived(state))
+            found = {f"{self.label}[{n}]": column[1:] for n, column in enumerate(basis, 1)}
         else:
             found = {self.label: values}
         columns = np.full((len(found), len(present)), np.nan)
@@ -107,11 +113,14 @@ class Factor:
             levels.sort(key=lambda level: fold(level) != wanted)
         return levels
 
-    def _spline(self, values: np.ndarray, state: State) -> list[np.ndarray]:
-        """The basis. Beyond the cohort's range, bs stays level and ns goes on in a line."""
+    def _spline(
+        self, values: np.ndarray, state: State, placed: State | None = None
+    ) -> list[np.ndarray]:
+        """The basis. Beyond its outer knots, bs stays level and ns goes on in a line."""
         options = (
             self.options if self.options.keys() & {"df", "knots"} else self.options | {"df": 4}
         )
+        options = options | (placed or {})
         try:
             if self.function == "bs":
                 basis = basis_spline(values, **options, extrapolation="clip", _state=state)
@@ -123,6 +132,18 @@ class Factor:
 
     def _error(self, reason: str) -> InputError:
         return InputError(f'In "{self.label}": {reason}')
+
+
+def _round_knots(knots: np.ndarray) -> list[float]:
+    """Round numbers near the knots. A minimum, a maximum or a median is someone's own value."""
+
+    def step(size: float) -> float:
+        power = 10 ** np.floor(np.log10(size))
+        return float(max(n * power for n in (1, 2, 5) if n * power <= 1.001 * size))
+
+    coarse, fine = step(np.ptp(knots) / 10), step(np.diff(knots).min() / 10)
+    low, high = np.floor(knots[0] / coarse) * coarse, np.ceil(knots[-1] / coarse) * coarse
+    return [float(f"{knot:.12g}") for knot in (low, *(knots[1:-1] / fine).round() * fine, high)]
 
 
 def _natural(label: str) -> list[str]:
@@ -137,6 +158,13 @@ def _revived(state: State) -> State:
 
 def _labels(values: np.ndarray) -> np.ndarray:
     return values if is_text(values) else np.array([f"{v:.12g}" for v in values], dtype=object)
+
+
+def folded(values: np.ndarray) -> np.ndarray:
+    """Labels in the spelling by which categories are matched."""
+    labels = _labels(values)
+    spelling = {label: fold(label) for label in set(labels)}
+    return np.array([spelling[label] for label in labels], dtype=object)
 
 
 @dataclass(frozen=True)

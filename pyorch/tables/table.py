@@ -24,6 +24,9 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __contains__(self, name: str) -> bool:
+        return any(fold(column.name) == fold(name) for column in self.columns)
+
     def __getitem__(self, name: str) -> Column:
         """The column with this name. Case and stray spaces matter only to break a tie."""
         found = [column for column in self.columns if fold(column.name) == fold(name)]

@@ -1,10 +1,13 @@
-"""Work on a finished run."""
+"""Work on finished runs."""
 
 from pathlib import Path
+from typing import Any
 
-from pyorch.endotypes.report import write_report
+from pyorch.errors import InputError
 from pyorch.options import FigureFormat, check_options
-from pyorch.runs.run import Run, load_run
+from pyorch.runs.run import RUNS, Run, load_run
+
+_RESULTS = ("people", "classes", "verdict", "log_evidence", "elpd_loo")
 
 
 def report(run: str | Path | Run, *, figures: FigureFormat = "svg") -> Path:
@@ -15,4 +18,36 @@ def report(run: str | Path | Run, *, figures: FigureFormat = "svg") -> Path:
         figures: Also save each figure in this format, in the run's figures/ folder.
     """
     check_options(figures=figures)
-    return write_report(load_run(run), figures)
+    run = load_run(run)
+    from pyorch.endotypes.report import write_report
+    from pyorch.workflows.compare_report import write_compare_report
+    from pyorch.workflows.sample_report import write_sample_report
+
+    writers = {
+        "endotypes": write_report,
+        "sample": write_sample_report,
+        "compare": write_compare_report,
+    }
+    return writers[run.analysis](run, figures)
+
+
+def list_runs() -> list[dict[str, Any]]:
+    """A record for each run under runs/, oldest first. What a run lacks is None."""
+    found = []
+    for path in RUNS.glob("[!.]*/run.json"):
+        record: dict[str, Any] = dict.fromkeys(
+            ["name", "analysis", "created", "model", "status", *_RESULTS]
+        )
+        try:
+            run = load_run(path.parent)
+            statuses = {check.status for check in run.checks}
+            record |= {key: run.results.get(key) for key in _RESULTS} | {
+                "analysis": run.analysis,
+                "created": run.manifest["created"],
+                "model": run.manifest.get("model", {}).get("file"),
+                "status": next((s for s in ("fail", "warn") if s in statuses), "pass"),
+            }
+        except (InputError, KeyError):
+            record["status"] = "unreadable"
+        found.append(record | {"name": path.parent.name})
+    return sorted(found, key=lambda record: (record["created"] or "", record["name"]))

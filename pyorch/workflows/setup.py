@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pyorch.options import check_options
 from pyorch.parallel import Workers
-from pyorch.stan.build import build
-from pyorch.stan.source import SHIPPED, read_source
+from pyorch.stan.build import build_all
+from pyorch.stan.source import read_source, shipped_models
 
 
 def setup(*, jobs: int | None = None, quiet: bool = False) -> Path:
@@ -15,5 +15,5 @@ def setup(*, jobs: int | None = None, quiet: bool = False) -> Path:
     """
     check_options(jobs=jobs)
     workers = Workers(jobs, quiet=quiet)
-    programs = [build(read_source(path), workers) for path in sorted(SHIPPED.glob("*.stan"))]
+    programs = build_all([read_source(path) for path in shipped_models().values()], workers)
     return programs[0].toolchain.home

@@ -3,6 +3,8 @@
 import pandas as pd
 
 from pyorch.endotypes.report.summaries import class_table, describable, shown_classes, summaries
+from pyorch.errors import series
+from pyorch.reporting.engine import failure_notice, reported_modes
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 
@@ -11,39 +13,101 @@ _NOTABLE = 0.25  # SDs between a class and everyone else
 
 def finding(run: Run) -> list[str]:
     people, classes = run.results["people"], run.results["classes"]
-    paragraphs = []
-    if failed := [f'"{check.name}"' for check in run.checks if check.status == "fail"]:
-        paragraphs.append(
-            f"Do not publish these numbers: the computation failed on {_series(failed)}. "
-            "Often the data cannot support this many classes or covariates."
-        )
+    paragraphs = [
+        f"{notice} Often the data cannot support this many classes or covariates."
+        for notice in failure_notice(run)
+    ]
+    paragraphs += _verdict(run)
     if classes == 1:
         paragraphs.append(
             f"One class was fitted to {people:,} people: a regression for each outcome, with no "
-            "endotypes. It is the baseline for fits with more classes."
+            "endotypes."
         )
     else:
-        shares = [shown_share(share, people) for share in run.results["shares"]]
-        paragraphs.append(
-            f"The model puts {people:,} people in {classes} classes, of {_series(shares)}."
-        )
+        shares = series([shown_share(share, people) for share in run.results["shares"]])
+        paragraphs.append(f"The model puts {people:,} people in {classes} classes, of {shares}.")
         profiles = describable(class_table(run, "profiles"))
         described = [1] if _is_a_pair(run) else shown_classes(run)
         paragraphs += [_class_in_words(run, profiles, k) for k in described]
-        certainty = run.table("certainty")
-        sure = certainty["people"][certainty["from"] > 0.79].sum() / people
+        paragraphs += [_certainty(run), *_relevance(run)]
+    (_, weight, _), *others = reported_modes(run)
+    if others:
         paragraphs.append(
-            f"For {shown_share(sure, people)} of people, one class is at least 80% probable."
+            f"That solution holds only {weight:.0%} of the posterior. See also "
+            f"{series([f'mode {n} ({w:.0%})' for n, w, _ in others])}, under Other modes."
         )
     if doubts := [check.name.lower() for check in run.checks if check.status == "warn"]:
-        paragraphs.append(f"There are doubts about {_series(doubts)}: see the warnings below.")
-    if classes > 1:
-        paragraphs.append(
-            "The number of classes was set in the study, not tested. A mixture also forms classes "
-            "to absorb skew, correlation or curvature in a single population, so classes alone do "
-            "not show that endotypes exist."
-        )
+        paragraphs.append(f"There are doubts about {series(doubts)}: see the warnings below.")
     return paragraphs
+
+
+def _verdict(run: Run) -> list[str]:
+    verdict = run.results.get("verdict", "untested")
+    if verdict == "untested":
+        untested = (
+            "The classes were not tested against one population. A mixture also forms classes to "
+            "absorb skew, correlation or curvature, so they alone do not show that endotypes exist."
+        )
+        return [untested] if run.results["classes"] > 1 else []
+    table = run.table("classes")
+    chosen = table[table["chosen"]].iloc[0]
+    tried = series([str(count) for count in table["classes"]])
+    counted = (
+        f"Of {tried} classes, the evidence picks {chosen['classes']}."
+        if len(table) > 1
+        else "The number of classes was set in the study. To test it, set classes = [1, 2, 3]."
+    )
+    rival = "one population with correlated, skewed outcomes and curved covariate effects"
+    lead = (
+        f"{abs(chosen['over_rival']):,.0f} log units (standard error "
+        f"{chosen['over_rival_se']:,.0f})"
+    )
+    found = "a mixture within each outcome" if run.results["gate_only"] else "endotypes"
+    texts = {
+        "endotypes": (
+            f"There is evidence of {found}: the classes predict left-out people better than "
+            f"{rival}, by {lead}."
+        ),
+        "misfit": (
+            f"There is no evidence of {found}: the classes only absorb misfit. Left-out people "
+            f"are predicted better by {rival}, by {lead}."
+        ),
+        "unclear": (
+            f"There is no evidence of {found}: the classes may only absorb misfit. They have no "
+            f"clear lead over {rival}."
+        ),
+        "one class": "There is no evidence of endotypes." if len(table) > 1 else "",
+    }
+    return [f"{texts[verdict]} {counted}".strip()]
+
+
+def _certainty(run: Run) -> str:
+    if run.results.get("gate_only"):
+        return "Each outcome has a class of its own, so a person's membership is the gate's weight."
+    certainty, people = run.table("certainty"), run.results["people"]
+    sure = certainty["people"][certainty["from"] > 0.79].sum() / people
+    return f"For {shown_share(sure, people)} of people, one class is at least 80% probable."
+
+
+def _relevance(run: Run) -> list[str]:
+    if "validation_gain" not in run.tables:
+        return []
+    gains = run.table("validation_gain")
+    sentences = [
+        f"{start} {series(names)}."
+        for start, names in (
+            (
+                "The classes add to the gate's covariates in predicting",
+                gains["column"][gains["lower"] > 0].tolist(),
+            ),
+            (
+                "No clear gain over the gate's covariates was found for",
+                gains["column"][gains["lower"] <= 0].tolist(),
+            ),
+        )
+        if names
+    ]
+    return [" ".join(sentences)]
 
 
 def _class_in_words(run: Run, profiles: pd.DataFrame, k: int) -> str:
@@ -61,12 +125,8 @@ def _class_in_words(run: Run, profiles: pd.DataFrame, k: int) -> str:
     others = "class 2" if paired else "the rest"
     if not traits:
         return f"Class {k} differs little from {others} on average: compare slopes and scales."
-    return f"Compared with {others}, class {k} has {_series(traits)}."
+    return f"Compared with {others}, class {k} has {series(traits)}."
 
 
 def _is_a_pair(run: Run) -> bool:
     return run.results["classes"] == len(shown_classes(run)) == 2
-
-
-def _series(items: list[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)

@@ -8,12 +8,34 @@ from matplotlib.figure import Figure
 
 from pyorch.endotypes.report.summaries import class_table
 from pyorch.reporting import theme
-from pyorch.reporting.page import Grid, Plot, Section
+from pyorch.reporting.page import Grid, Plot, Section, number
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 
 _MOST_PAIRS = 15
 _MOST_TRENDS = 3
+
+
+def prior_section(run: Run) -> Section:
+    rows = [
+        [
+            row.outcome,
+            {"mean": "Mean", "sd": "SD"}[row.statistic],
+            number(row.observed),
+            f"{number(row.q25, 2)} to {number(row.q75, 2)}",
+            f"{number(row.lower, 2)} to {number(row.upper, 2)}",
+        ]
+        for row in run.table("prior_predictive").itertuples()
+    ]
+    header = ["Outcome", "Statistic", "Data", "Prior, middle 50%", "Prior, middle 95%"]
+    return Section(
+        "Prior predictive checks",
+        "Cohorts were drawn from the priors alone, with these people's covariates. The ranges "
+        "should hold every value that you find plausible, and little that is absurd. A lognormal "
+        "outcome has its geometric mean and the SD of its log. A censored value counts as its "
+        "limit.",
+        [Grid(header, rows, 2) if rows else "The prior could not be sampled."],
+    )
 
 
 def predictive_section(run: Run) -> Section:
@@ -22,6 +44,7 @@ def predictive_section(run: Run) -> Section:
         run.table("cells").set_index("outcome")["family"],
     )
     correlation, curvature = class_table(run, "ppc_correlation"), class_table(run, "ppc_curvature")
+    binned = families[families != "bernoulli"]
     parts: list[str | Plot | Grid] = [
         Plot(
             "ppc_distribution",
@@ -29,10 +52,10 @@ def predictive_section(run: Run) -> Section:
             f"Counts below {SMALLEST_COUNT} are not drawn. The table has the open-ended bins, "
             "which hold any censored values.",
             "ppc_distribution.csv",
-            lambda: _distributions(bins, families),
-        ),
-        _tails(bins),
-    ]
+            lambda: _distributions(bins, binned),
+        )
+    ] * bool(len(binned))
+    parts.append(_tails(bins, families))
     if len(correlation):
         caption = (
             "Correlation between outcomes that is left within each class, against the 95% range "
@@ -88,7 +111,7 @@ def _distributions(bins: pd.DataFrame, families: pd.Series) -> Figure:
     return figure
 
 
-def _tails(bins: pd.DataFrame) -> Grid:
+def _tails(bins: pd.DataFrame, families: pd.Series) -> Grid:
     rows = []
     for name, own in bins.groupby("outcome", sort=False):
         people = own["observed"].sum()
@@ -97,6 +120,8 @@ def _tails(bins: pd.DataFrame) -> Grid:
             (f"from {own['from'].iloc[-1]:.4g}", own.iloc[-1]),
         ):
             model = f"{row['lower'] / people:.1%} to {row['upper'] / people:.1%}"
+            if families[name] == "bernoulli":
+                end = "yes" if row["from"] > 0 else "no"
             rows.append([name, end, shown_share(row["observed"] / people, people), model])
     return Grid(["Outcome", "Bin", "Data", "Model, 95% range"], rows, 2, "The open-ended bins")
 

@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pyorch.endotypes.report.summaries import class_table, describable, summaries
+from pyorch.reporting.engine import reported_modes
 from pyorch.reporting.page import Grid, Plot, Section
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_counts, shown_share
 from pyorch.reporting.theme import GREY, PALE, colour, legend, marker, panels, short
@@ -66,22 +67,48 @@ def _comparison(run: Run, left_out: int) -> str | Grid:
     return Grid(["Variable", "Statistic", "Included", "Left out", "Difference, SDs"], rows, 2)
 
 
-def profile_section(run: Run) -> Section:
-    profiles, shares = describable(class_table(run, "profiles")), class_table(run, "shares")
+def _profile_grid(run: Run, folder: str = "") -> Grid:
+    profiles, shares = (
+        describable(class_table(run, "profiles", folder)),
+        class_table(run, "shares", folder),
+    )
     rows = []
+    if run.results["classes"] > 1:
+        intervals = [f"{s.share:.1%} ({s.lower:.1%} to {s.upper:.1%})" for s in shares.itertuples()]
+        rows.append(["People", "share (95% interval)", *intervals])
     for name, own in profiles.groupby("variable", sort=False):
         kind, values = summaries(own)
         rows.append([name, kind, *values])
+    return Grid(["Variable", "Statistic", *(f"Class {k}" for k in shares["class"])], rows, 2)
+
+
+def other_modes_section(run: Run) -> Section:
+    parts: list[str | Plot | Grid] = []
+    for number, weight, folder in reported_modes(run)[1:]:
+        parts += [
+            f"Mode {number} holds {weight:.1%} of the posterior. Its estimates, memberships and "
+            f"draws are in {folder}.",
+            _profile_grid(run, folder),
+        ]
+    return Section(
+        "Other modes",
+        "These are other ways to divide the same people, which the data do not rule out. Their "
+        "classes mean different things, so nothing is averaged over modes. The rest of this report "
+        "describes mode 1.",
+        parts,
+    )
+
+
+def profile_section(run: Run) -> Section:
+    profiles, shares = describable(class_table(run, "profiles")), class_table(run, "shares")
     parts: list[str | Plot | Grid] = []
     if run.results["classes"] > 1:
-        intervals = [f"{s.share:.1%} ({s.lower:.1%} to {s.upper:.1%})" for s in shares.itertuples()]
-        rows.insert(0, ["People", "share (95% interval)", *intervals])
         caption = (
             "Each class's mean against the cohort's. Lognormal outcomes are logged, and a censored "
             "value counts as its limit."
         )
         parts.append(Plot("profiles", caption, "profiles.csv", lambda: _profiles(profiles)))
-    parts.append(Grid(["Variable", "Statistic", *(f"Class {k}" for k in shares["class"])], rows, 2))
+    parts.append(_profile_grid(run))
     if len(shares) < run.results["classes"]:
         parts.append(f"A class of fewer than {SMALLEST_COUNT} people is not described here.")
     return Section(

@@ -92,7 +92,7 @@ def outcome_section(run: Run) -> Section:
     curves, outcomes = class_table(run, "curves"), _design(run)["outcomes"]
     estimates = pd.concat([_estimates(run, "outcome"), _estimates(run, "scale")])
     rows = [
-        [name, "residual SD" if part == "scale" else term, *_intervals(own)]
+        [name, "residual SD" if (part, term) == ("scale", "sigma") else term, *_intervals(own)]
         for name, of_outcome in estimates.groupby("outcome", sort=False)
         for (part, term), own in of_outcome.groupby(["part", "term"], sort=False)
     ]
@@ -100,17 +100,22 @@ def outcome_section(run: Run) -> Section:
     parts: list[str | Plot | Grid] = [
         Plot(
             "outcomes",
-            "Each outcome's median by class, with other covariates at that class's average. A "
-            "dotted line is a limit of measurement, beyond which the curve is an extrapolation.",
+            "Each outcome by class, with other covariates at that class's average: its median, or "
+            "its mean if it is a yes or no, a count or a proportion. A dotted line is a limit of "
+            "measurement, beyond which the curve is an extrapolation.",
             "curves.csv",
             lambda: _outcomes(curves, outcomes),
         ),
-        Grid(header, rows, 2, "All coefficients (on the natural log of a lognormal outcome)"),
+        Grid(
+            header, rows, 2, "All coefficients (on the log or logit scale where the family has one)"
+        ),
     ]
     if any(outcome for outcome, _ in run.results["rare_terms"]):
         parts.append(_WITHHELD)
     added = run.table("estimates").query("part == 'added'")
-    if len(added):
+    if run.results.get("rare_added"):
+        parts.append(_WITHHELD)
+    elif len(added):
         # A long vector may have an entry for each person.
         few = added.groupby(added["term"].str.partition("[")[0]).filter(lambda own: len(own) <= 20)
         rows = [list(row) for row in zip(few["term"], _intervals(few), strict=True)]
@@ -161,6 +166,7 @@ def model_section(run: Run) -> Section:
     where = spec["where"] or "everyone"
     if re.search(r"==|!=|\bin\b", where):  # the values in such a rule may be identifiers
         where = f"a rule on {', '.join(Expression(where).columns)}, which is in run.json"
+    each = "each of a person's outcomes" if run.results.get("gate_only") else "each person"
     edited = "" if model["shipped"] else " (your own file)"
     rows = [
         ["Model", model["file"] + edited],
@@ -173,14 +179,15 @@ def model_section(run: Run) -> Section:
             for name, outcome in spec["outcomes"].items()
             if outcome["covariates"] is not None
         ),
+        *([["Added data", ", ".join(spec["stan_data"])]] if spec.get("stan_data") else []),
         ["Priors", ", ".join(f"{name} = {value:g}" for name, value in spec["priors"].items())],
         ["Starts", f"{len(run.table('starts'))}, by {settings['method']}"],
     ]
     return Section(
         "The model",
-        "A mixture of experts: a multinomial logistic gate gives each person one class, and given "
-        "the class the outcomes are independent regressions. Priors apply to standardised "
-        "variables. The Stan source is in the run's model folder.",
+        f"A mixture of experts: a multinomial logistic gate gives {each} a class, and given the "
+        "class the outcomes are independent regressions. Priors apply to standardised variables. "
+        "The Stan source is in the run's model folder.",
         [Grid(["Setting", "Value"], rows, 2)],
     )
 

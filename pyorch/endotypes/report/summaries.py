@@ -9,15 +9,15 @@ from pyorch.runs.run import Run
 _HEAVILY_CENSORED = 0.05  # above this share, a mean that counts limits as values would mislead
 
 
-def shown_classes(run: Run) -> list[int]:
-    """The classes that are large enough to be described."""
-    people = run.results["people"]
-    return [k for k, s in enumerate(run.results["shares"], 1) if s * people >= SMALLEST_COUNT]
+def shown_classes(run: Run, folder: str = "") -> list[int]:
+    """The classes that are large enough to be described. `folder` names a lesser mode's."""
+    shares = run.table(f"{folder}shares")["share"] if folder else run.results["shares"]
+    return [k for k, s in enumerate(shares, 1) if s * run.results["people"] >= SMALLEST_COUNT]
 
 
-def class_table(run: Run, name: str) -> pd.DataFrame:
-    table = run.table(name)
-    return table[table["class"].isin(shown_classes(run))]
+def class_table(run: Run, name: str, folder: str = "") -> pd.DataFrame:
+    table = run.table(folder + name)
+    return table[table["class"].isin(shown_classes(run, folder))]
 
 
 def describable(profile: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,59 @@
+"""What the commands print."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyorch.runs.run import Run
+
+_VERDICTS = {
+    "endotypes": "The classes beat one flexible population.",
+    "misfit": "No evidence of endotypes: the classes only absorb misfit.",
+    "unclear": "No evidence of endotypes: the classes may only absorb misfit.",
+}
+_COLUMNS = {
+    "classes": ["classes", "log_evidence", "elpd_loo", "over_rival", "empty_class", "chosen"],
+    "runs": ["run", "classes", "evidence_diff", "elpd_diff", "elpd_diff_se"],
+}
+
+
+def summarise(run: Run, quiet: bool) -> int:
+    """Print a run's headline and checks, and return the exit status."""
+    if not quiet:
+        print()
+        for name, columns in _COLUMNS.items():
+            if name in run.tables and len(table := run.table(name)) > 1:
+                print_table(table[columns].to_dict("records"))
+                print()
+        if run.analysis == "endotypes":
+            shares = ", ".join(f"{share:.1%}" for share in run.results["shares"])
+            verdict = _VERDICTS.get(run.results.get("verdict", ""), "")
+            print(
+                f"{run.results['people']:,} people; class shares {shares}. {verdict}".strip(),
+                end="\n\n",
+            )
+    for check in run.checks:
+        if not quiet or check.status == "fail":
+            print(f"  {check.status.upper()}  {check.name}: {check.message}")
+    if not quiet:
+        print(f"\nTables: {os.path.relpath(run.path)}\nReport: {os.path.relpath(run.report_path)}")
+    return 0 if run.passed else 3
+
+
+def print_table(records: Sequence[Mapping[str, Any]]) -> None:
+    def text(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else ""
+        if value is None or value != value:
+            return "-"
+        return f"{value:.1f}" if isinstance(value, float) else str(value)
+
+    columns = []
+    for name in records[0]:
+        cells = [name, *(text(record[name]) for record in records)]
+        numeric = any(type(record[name]) in (int, float) for record in records)
+        columns.append(
+            [(str.rjust if numeric else str.ljust)(c, max(map(len, cells))) for c in cells]
+        )
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())

@@ -31,7 +31,8 @@ class Workers:
         self._seed = seed
         self._children: set[subprocess.Popen[str]] = set()
         self._stopping = threading.Event()
-        self._nested = False
+        self._cores = threading.Semaphore(self.jobs)
+        self._inside = threading.local()
 
     def rng(self, stage: str, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, zlib.crc32(stage.encode()), index])
@@ -42,22 +43,32 @@ class Workers:
     def part(self, stage: str, index: int = 0) -> "Workers":
         """Quiet workers with their own seeds, for a task that makes many calls on one core."""
         part = Workers(1, self.seed(stage, index))
-        part._children, part._stopping, part._nested = self._children, self._stopping, True
+        part._children, part._stopping = self._children, self._stopping
+        part._cores, part._inside = self._cores, self._inside
         return part
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-        """Results in task order. An error or Ctrl-C stops every task that is still running."""
-        if self._nested:
-            return [function(task) for task in tasks]
-        self._stopping.clear()
+        """Results in task order. An error or Ctrl-C stops every task that is still running.
+
+        A task may call `map` itself. No more than `jobs` child programs run at once.
+        """
+
+        def marked(task: Task) -> Result:
+            self._inside.task = True
+            return function(task)
+
+        outermost = not getattr(self._inside, "task", False)
+        if outermost:
+            self._stopping.clear()
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
-                return list(pool.map(function, tasks))
+                return list(pool.map(marked, tasks))
             except BaseException:
-                self._stopping.set()
                 pool.shutdown(wait=False, cancel_futures=True)
-                for child in list(self._children):
-                    child.kill()
+                if outermost:  # an inner map's error may yet be caught by its task
+                    self._stopping.set()
+                    for child in list(self._children):
+                        child.kill()
                 raise
 
     def run(
@@ -69,15 +80,18 @@ class Workers:
     ) -> tuple[int, list[str]]:
         """Run a child program to its end. Returns its exit status and its last lines."""
         lines: deque[str] = deque(maxlen=40)
-        with subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        ) as child:
+        with (
+            self._cores,
+            subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+            ) as child,
+        ):
             self._children.add(child)
             try:
                 if self._stopping.is_set():

@@ -101,6 +101,9 @@ data {
 
   int<lower=0, upper=1> per_person;
 }
+transformed data {
+  vector[S] first = one_hot_vector(S, 1);
+}
 parameters {
   vector[P] beta;
   vector[S] alpha;
@@ -108,8 +111,7 @@ parameters {
 }
 model {
   beta ~ normal(0, 2);
-  alpha[1 : 1] ~ normal(-0.7, 1);
-  alpha[2 : ] ~ normal(0, 0.5);
+  alpha ~ normal(-0.7 * first, 0.5 + 0.5 * first);
   shape ~ normal(0, [1.5, 0.7]');
 
   vector[N] eta = centre + X * beta;

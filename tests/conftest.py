@@ -1,9 +1,12 @@
 import os
+import shlex
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from pyorch.cli import main
 from pyorch.parallel import Workers
 from pyorch.stan.build import build
 from pyorch.stan.source import MIXTURE, read_source
@@ -29,3 +32,17 @@ def reference():
 @pytest.fixture(scope="session")
 def program():
     return build(read_source(MIXTURE), Workers())
+
+
+@pytest.fixture
+def status():
+    """Runs a command line in this process, and gives its exit status."""
+
+    def run(command):
+        with pytest.raises(SystemExit) as caught:
+            main(shlex.split(command))
+        return caught.value.code
+
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)

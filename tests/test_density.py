@@ -7,7 +7,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from cohorts import prepared, two_classes
+from cohorts import every_family, point_for, prepared, two_classes
 from scipy import stats
 from scipy.special import log_softmax, logsumexp
 
@@ -18,7 +18,7 @@ from pyorch.parallel import Workers
 from pyorch.stan.build import PLAIN, build
 from pyorch.stan.draws import Draws
 from pyorch.stan.model import Model
-from pyorch.stan.source import MIXTURE, SHIPPED
+from pyorch.stan.source import SHIPPED, shipped_models
 
 PRIORS = {
     "gate_intercept": 2.0,
@@ -165,8 +165,12 @@ def test_relabelling_leaves_the_density_unchanged_and_ordering_undoes_it(program
 
 def test_optimised_build_has_the_plain_builds_density_and_gradient(program, tmp_path):
     plain = build(program.source, Workers(), PLAIN)
+    cohort = every_family(2)[1]
+    cases = [(stan_data(cohort), point_for(cohort))]
     for classes, sigma in ((1, (0.5, 1.5)), (3, (0.5, 1.5)), (2, (0.005, 0.02))):
         data, point = stan_data(awkward_cohort(classes)[1]), random_point(classes, 0, sigma)[1]
+        cases.append((data, point))
+    for data, point in cases:
         point.write(tmp_path / "point.csv")
         method = "log_prob constrained_params=../../point.csv"
         fast, slow = (
@@ -177,10 +181,11 @@ def test_optimised_build_has_the_plain_builds_density_and_gradient(program, tmp_
         assert fast == pytest.approx(slow, rel=1e-8)
 
 
-def test_every_variable_keeps_the_fast_memory_layout(program, tmp_path):
+@pytest.mark.parametrize("name", shipped_models())
+def test_every_variable_keeps_the_fast_memory_layout(program, name):
     options = ["--O1", "--debug-mem-patterns", f"--include-paths={SHIPPED}", "--o=model.hpp"]
-    command = [program.toolchain.stanc, *options, MIXTURE]
+    command = [program.toolchain.stanc, *options, shipped_models()[name]]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     layouts = re.findall(r"(\w+): (SoA|AoS)$", output, re.MULTILINE)
-    assert any("deviance" in name for name, _ in layouts)
-    assert [name for name, layout in layouts if layout == "AoS"] == []
+    assert any("result" in variable for variable, _ in layouts)
+    assert [variable for variable, layout in layouts if layout == "AoS"] == []

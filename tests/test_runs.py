@@ -14,7 +14,6 @@ import pytest
 from cohorts import STUDY_FILE, two_classes
 
 import pyorch
-from pyorch.cli import main
 from pyorch.runs.draft import claim
 
 
@@ -22,22 +21,13 @@ from pyorch.runs.draft import claim
 def study(in_empty_folder):
     two_classes(200).drop(columns="late").to_csv("cohort.csv", index=False)
     Path("study.toml").write_text(STUDY_FILE)
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    signal.signal(signal.SIGTERM, handler)
-
-
-def status(command):
-    with pytest.raises(SystemExit) as caught:
-        main(command.split())
-    return caught.value.code
 
 
 def contents(folder="runs/study"):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_a_finished_run_is_returned_kept_or_replaced_as_asked(capsys):
+def test_a_finished_run_is_returned_kept_or_replaced_as_asked(status, capsys):
     assert status("fit study.toml --quiet") == 0
     assert capsys.readouterr() == ("", "")
     first = contents()
@@ -56,7 +46,7 @@ def test_a_finished_run_is_returned_kept_or_replaced_as_asked(capsys):
     assert [path.name for path in Path("runs").iterdir() if path.is_dir()] == ["study"]
 
 
-def test_overwrite_deletes_nothing_that_is_not_a_run():
+def test_overwrite_deletes_nothing_that_is_not_a_run(status):
     Path("runs/study").mkdir(parents=True)
     Path("runs/study/notes.txt").write_text("mine")
     assert status("fit study.toml --overwrite") == 2
@@ -85,7 +75,7 @@ def test_two_commands_cannot_write_one_name():
         pyorch.fit("study.toml")
 
 
-def test_a_failed_check_exits_with_3_and_still_writes_the_run(monkeypatch, capsys):
+def test_a_failed_check_exits_with_3_and_still_writes_the_run(status, monkeypatch, capsys):
     monkeypatch.setattr("pyorch.stan.sampling.divergent", lambda draws: draws["lp__"] < 0)
     assert status("fit study.toml --quiet --draws 100") == 3
     assert "FAIL  Divergences" in capsys.readouterr().out
@@ -93,7 +83,7 @@ def test_a_failed_check_exits_with_3_and_still_writes_the_run(monkeypatch, capsy
     assert len(pyorch.load_run("study").table("sampling")) >= 3
 
 
-def test_a_report_needs_only_the_run_folder_wherever_it_is():
+def test_a_report_needs_only_the_run_folder_wherever_it_is(status):
     page = pyorch.fit("study.toml", quiet=True).report_path.read_text()
     Path("cohort.csv").unlink()
     shutil.rmtree("reports")
@@ -115,12 +105,12 @@ def test_a_run_from_a_later_release_is_refused_with_the_remedy():
     "command",
     ["fit", "fit absent.toml", "fit cohort.csv", "fit study.toml --method x", "report x", "fti"],
 )
-def test_bad_commands_exit_with_2(command, capsys):
+def test_bad_commands_exit_with_2(status, command, capsys):
     assert status(command) == 2
     assert capsys.readouterr().err
 
 
-def test_init_writes_a_study_that_fits_and_never_overwrites_one():
+def test_init_writes_a_study_that_fits_and_never_overwrites_one(status):
     assert status("init cohort.csv") == 2 and Path("study.toml").read_text() == STUDY_FILE
     Path("plans").mkdir()
     assert status("init cohort.csv --out plans/first.toml") == 0

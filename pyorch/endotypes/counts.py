@@ -51,6 +51,13 @@ class Count:
         self.completed = True
         self.__dict__.pop("scores", None)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that the log evidence is taken to be."""
+        weighing = self.weighing
+        doubt = 0.0 if weighing.reliable else DOUBT + 2 * weighing.log_evidence_se
+        return weighing.log_evidence - doubt, weighing.log_evidence + doubt
+
     @cached_property
     def scores(self) -> Scores:
         draws = self.weighing.regions[0].draws
@@ -79,10 +86,8 @@ def settle(counts: list[Count], quick: bool) -> Count:
             for count in counts
             if not count.weighing.reliable
             and not count.scores.empty
-            and count.weighing.log_evidence
-            + DOUBT
-            - CLEAR_LEAD * np.sign(count.classes - leader.classes)
-            > leader.weighing.log_evidence
+            and count.bounds[1] - leader.bounds[0]
+            > CLEAR_LEAD * np.sign(count.classes - leader.classes)
         ]
         waiting = [count for count in (leader, *close) if not count.completed]
         if not waiting:
@@ -94,8 +99,8 @@ def settle(counts: list[Count], quick: bool) -> Count:
 def choose(counts: list[Count]) -> Count:
     """The fewest classes that no other count clearly leads, among those with no empty class."""
     eligible = [count for count in counts if not count.scores.empty] or counts[:1]
-    best = max(count.weighing.log_evidence for count in eligible)
-    return next(count for count in eligible if count.weighing.log_evidence >= best - CLEAR_LEAD)
+    best = max(count.bounds[0] for count in eligible)
+    return next(count for count in eligible if count.bounds[0] >= best - CLEAR_LEAD)
 
 
 def classes_table(counts: list[Count], chosen: Count, rival: np.ndarray | None) -> pd.DataFrame:

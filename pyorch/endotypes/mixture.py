@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import lgamma
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,10 @@ class Mixture:
         return self.free.parameters(self.free.run(method, seed, init)[0])
 
     def model(self, data: dict[str, Any]) -> Model:
-        return Model(self.program, data, self.scratch, self.workers)
+        prior = partial(
+            Model, self.program, data | {"use_likelihood": 0}, self.scratch, self.workers
+        )
+        return Model(self.program, data, self.scratch, self.workers, prior)
 
     @cached_property
     def hooks(self) -> Hooks:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyorch.endotypes.counts import CLEAR_LEAD
 from pyorch.errors import listed
 from pyorch.runs.run import Check
 
@@ -51,7 +52,15 @@ def _count(classes: pd.DataFrame, chosen: pd.Series) -> Check:
         doubts.append(f"With {count}, a class is empty. Try fewer.")
     elif count == classes["classes"].max():
         doubts.append(f"The largest number tried, {count}, was the best. Try more.")
+    ahead = classes["log_evidence"] > chosen["log_evidence"] + CLEAR_LEAD
+    if spare := classes["classes"][ahead & classes["empty_class"]].tolist():
+        doubts.append(
+            f"The evidence is higher with {listed(spare)}, where a class holds only a few "
+            "outliers. Check them, or try the student_t family."
+        )
     full = classes[~classes["empty_class"]]
+    if close := full["classes"][full["log_evidence"] > chosen["log_evidence"]].tolist():
+        doubts.append(f"The evidence for {listed(close)} is higher, but not clearly or reliably.")
     if better := full["classes"][full["elpd_diff"] > _margin(full["elpd_diff_se"])].tolist():
         doubts.append(f"The evidence picks {count}, but LOO prefers {listed(better)}.")
     if doubts:

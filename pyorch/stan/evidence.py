@@ -7,7 +7,6 @@ from arviz_stats.base import array_stats
 from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
-from pyorch.stan.diagnostics import APART
 from pyorch.stan.importance import effective_size, most_k, smoothed
 from pyorch.stan.model import Model, StanError
 from pyorch.stan.sampling import CHAINS, Posterior
@@ -16,6 +15,7 @@ from pyorch.stan.sampling import CHAINS, Posterior
 MOST_GAP = 0.5
 _IMPORTANCE_ERROR = 0.05
 _BRIDGE_ERROR = 0.25
+_MIXED = 1.05  # the largest R-hat
 _BRIDGE_DRAWS = 1000  # from each chain
 
 
@@ -63,7 +63,7 @@ def by_bridge(model: Model, posterior: Posterior, offset: float) -> Evidence:
     of_chains = log_p - log_q(solve_triangular(root, (held - mean).T, lower=True).T)
     estimate, se = bridge(of_chains.reshape(CHAINS, -1), at_proposals - log_q(noise))
     found = posterior.reported.diagnosis
-    mixed = found.r_hat <= APART and found.divergences <= 0.01 * len(posterior.draws)
+    mixed = found.r_hat <= _MIXED and found.divergences <= 0.01 * len(posterior.draws)
     return Evidence(estimate + offset, se, "bridge", bool(mixed and se <= _BRIDGE_ERROR))
 
 

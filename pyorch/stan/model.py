@@ -4,11 +4,13 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stanio import write_stan_json
+from pydantic_core import to_json
+from stanio.json import process_dictionary
 
 from pyorch.errors import ComputationError
 from pyorch.parallel import Workers
@@ -33,12 +35,19 @@ class Model:
     """
 
     def __init__(
-        self, program: Program, data: Mapping[str, Any], scratch: Path, workers: Workers
+        self,
+        program: Program,
+        data: Mapping[str, Any],
+        scratch: Path,
+        workers: Workers,
+        lighter: "Callable[[], Model] | None" = None,
     ) -> None:
+        """`lighter` gives a model with the same parameters that is quicker to evaluate."""
+        self._lighter = cache(lighter) if lighter else None
         self.program = program
         self.workers = workers
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
-        write_stan_json(str(self._folder / "data.json"), data)
+        _write_json(self._folder / "data.json", data)
 
     def parameters(self, draws: Draws) -> Draws:
         return draws.only(self.program.blocks["parameters"])
@@ -63,7 +72,7 @@ class Model:
     def laplace(self, mode: Draws, draws: int, seed: int) -> tuple[Draws, np.ndarray, np.ndarray]:
         """Draws from the Gaussian at a mode, with the unconstrained gradient and Hessian."""
         with self._call() as folder:
-            write_stan_json(str(folder / "mode.json"), mode.point())
+            _write_json(folder / "mode.json", mode.point())
             method = f"laplace mode=mode.json draws={draws}"
             output = self._run(folder, method, seed, output="diagnostic_file=hessian.json")
             found = json.loads((folder / "hessian.json").read_text())
@@ -83,7 +92,7 @@ class Model:
         """
         with self._call() as folder:
             if metric is not None:
-                write_stan_json(str(folder / "metric.json"), {"inv_metric": metric})
+                _write_json(folder / "metric.json", {"inv_metric": metric})
             output = self._run(folder, method, seed, init, on_line=on_line)
             saved = folder / "output_metric.json"
             if saved.exists():
@@ -103,7 +112,7 @@ class Model:
         while len(found) < len(points):
             # CmdStan stops at a rejected point, so the next call takes up after it.
             with self._call() as folder, suppress(StanError):
-                write_stan_json(str(folder / "points.json"), {"params_r": points[len(found) :]})
+                _write_json(folder / "points.json", {"params_r": points[len(found) :]})
                 method = "log_prob unconstrained_params=points.json"
                 found += self._run(folder, method, 1, tolerant=True)["lp__"].tolist()
             found += [-np.inf] * (len(found) < len(points))
@@ -123,6 +132,8 @@ class Model:
         CmdStan shows that scale only in a sampler's diagnostic file, so each point starts a
         chain that takes one step too small to move it.
         """
+        if self._lighter:
+            return self._lighter().unconstrain(points)
         if len(points) > _MOST_CHAINS:
             parts = np.array_split(np.arange(len(points)), -(-len(points) // _MOST_CHAINS))
             return np.vstack([self.unconstrain(points.take(rows)) for rows in parts])
@@ -133,7 +144,7 @@ class Model:
         found = []
         with self._call() as folder:
             for row in range(len(points)):
-                write_stan_json(str(folder / f"point_{row + 1}.json"), points.point(row))
+                _write_json(folder / f"point_{row + 1}.json", points.point(row))
             self._run(folder, method, 1, output="diagnostic_file=state.csv", result="state_1.csv")
             for row in range(len(points)):
                 state = read_draws(folder / f"state_{row + 1}.csv")
@@ -171,7 +182,7 @@ class Model:
     ) -> Draws:
         start = f"init={init}" if isinstance(init, float) else "init=init.json" if init else ""
         if init and isinstance(init, Mapping):
-            write_stan_json(str(folder / "init.json"), init)
+            _write_json(folder / "init.json", init)
         # Paths are relative, since CmdStan would split a user's own at a comma.
         arguments = (
             f"{method} {start} data file=../data.json "
@@ -187,6 +198,11 @@ class Model:
         if draws is None:
             raise StanError(_cause(lines, status))
         return draws
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    # The standard library's encoder would take longer than Stan does.
+    path.write_bytes(to_json(process_dictionary(content), inf_nan_mode="constants"))
 
 
 def _cause(lines: list[str], status: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from scipy.special import logsumexp
 
 from pyorch.errors import ComputationError
 from pyorch.options import Method
@@ -144,7 +145,13 @@ class _Searcher:
                 return start
 
             new = self.workers.map(run, numbers)
+            known = len(self.modes)
             unplaced = self._group_by_optimum(new)
+            self.workers.map(self._mend, self._worth_mending(self.modes[known:]))
+            for mode in self.modes:
+                for start in (s for s in mode.starts if s.approximation is None):
+                    start.approximation, start.mean = mode.approximation, start.optimum
+                    start.method = mode.method
             self.workers.map(self._fall_back, unplaced)
             self._group_by_mean(unplaced)
         for start in new:
@@ -219,16 +226,28 @@ class _Searcher:
             gaussian = approximations.laplace(self.model, start.optimum, seed, constant)
         except StanError:
             return None
-        mode = Mode(gaussian, start.optimum, start.height)
-        if gaussian.misfit > _POOR_GAUSSIAN:
-            # The curvature at a flat peak overstates its width, and the ELBO suffers for it.
-            # Pathfinder retraces the climb, and keeps the best Gaussian on the way.
-            with suppress(StanError):
-                other = Start(start.number, "pathfinder")
-                nearby = mode.distance(self._approximate(other)) <= _SAME_REGION
-                if nearby and other.approximation and other.approximation.elbo > gaussian.elbo:
-                    mode.approximation, mode.method = other.approximation, other.method
-        return mode
+        return Mode(gaussian, start.optimum, start.height)
+
+    def _worth_mending(self, opened: list[Mode]) -> list[Mode]:
+        """Poor Gaussians among the leading modes. A model with a part to spare has dozens."""
+        # Unlike their mean, the largest ratios are not dragged down by a few wild draws.
+        leading = sorted(self.modes, key=lambda m: -logsumexp(m.approximation.log_ratios))[:2]
+        return [m for m in leading if m in opened and m.approximation.misfit > _POOR_GAUSSIAN]
+
+    def _mend(self, mode: Mode) -> None:
+        """The curvature at a flat peak overstates its width, and the ELBO suffers for it.
+
+        Pathfinder retraces the climb, and keeps the best Gaussian on the way.
+        """
+        other = Start(mode.starts[0].number, "pathfinder")
+        with suppress(StanError):
+            nearby = mode.distance(self._approximate(other)) <= _SAME_REGION
+            if (
+                nearby
+                and other.approximation
+                and other.approximation.elbo > mode.approximation.elbo
+            ):
+                mode.approximation, mode.method = other.approximation, other.method
 
     def _join(self, start: Start) -> bool:
         assert start.optimum is not None
@@ -236,9 +255,6 @@ class _Searcher:
             level = abs(start.height - mode.height) <= _SAME_HEIGHT
             if level and mode.distance(start.optimum) <= _SAME_OPTIMUM:
                 mode.starts.append(start)
-                if start.method == "laplace":
-                    start.approximation, start.mean = mode.approximation, start.optimum
-                    start.method = mode.method
                 return True
         return False
 

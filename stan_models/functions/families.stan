@@ -27,10 +27,16 @@ real student_peak(data real df) {
 /** The log of the standard Student-t distribution function, elementwise. */
 vector student_log_below(vector z, data real df) {
   vector[rows(z)] result = z;
-  for (i in 1 : rows(z)) {
-    // Slices of one element, since a scalar index would switch off the fast memory layout.
-    real term = student_t_lcdf(sum(z[i : i]) | df, 0, 1);
-    result[i : i] = rep_vector(term, 1);
+  if (df == 4) {
+    // The default has a closed form, x^2 (3 - 2 x), which is many times as fast.
+    vector[rows(z)] log_x = -log1p_exp(-2 * asinh(0.5 * z));
+    result = 2 * log_x + log(3 - 2 * exp(log_x));
+  } else {
+    for (i in 1 : rows(z)) {
+      // Slices of one element, since a scalar index would switch off the fast memory layout.
+      real term = student_t_lcdf(sum(z[i : i]) | df, 0, 1);
+      result[i : i] = rep_vector(term, 1);
+    }
   }
   return result;
 }

@@ -69,8 +69,9 @@ def _verdict(run: Run) -> list[str]:
             f"{rival}, by {lead}."
         ),
         "misfit": (
-            f"There is no evidence of {found}: the classes only absorb misfit. Left-out people "
-            f"are predicted better by {rival}, by {lead}."
+            f"There is no evidence of {found}: the classes only absorb misfit, as far as this "
+            f"model can tell. Left-out people are predicted better by {rival}, by {lead}. Real "
+            "classes can lose in this way too, if outcomes are correlated within them."
         ),
         "unclear": (
             f"There is no evidence of {found}: the classes may only absorb misfit. They have no "

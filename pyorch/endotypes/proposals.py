@@ -20,7 +20,7 @@ class Proposer:
         everyone = np.ones(len(cohort))
         residuals = [self._regress(j, everyone)[1] for j in range(len(cohort.outcomes))]
         self._spreads = [
-            max(residual[outcome.present].std(), 1e-6)
+            max(residual[outcome.present].std(), 1e-6) if outcome.present.any() else 1.0
             for residual, outcome in zip(residuals, cohort.outcomes, strict=True)
         ]
         self._features = np.column_stack([np.transpose(residuals) / self._spreads, cohort.z[:, 1:]])

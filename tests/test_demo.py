@@ -98,11 +98,13 @@ def test_the_report_has_every_section_and_marks_the_anchor(run):
     page = run.report_path.read_text()
     assert re.findall("<h2>(.*?)</h2>", page) == [
         "Who was included",
+        "How many classes?",
         "Starts and modes",
         "Class profiles",
         "The gate",
         "Outcomes by class",
         "Certainty of membership",
+        "Prior predictive checks",
         "Posterior predictive checks",
         "Convergence",
         "The model",

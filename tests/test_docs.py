@@ -34,7 +34,7 @@ def test_the_example_study_suits_the_demo_cohort(page):
 
 def test_every_key_default_prior_and_transform_is_documented():
     page = (ROOT / "docs/study-file.md").read_text()
-    for key in {*Study.model_fields, *Outcome.model_fields} - {"outcomes", "priors"}:
+    for key in {*Study.known_keys(), *Outcome.known_keys()}:
         assert f"| `{key}` |" in page
     for key, default in Priors():
         assert f"| `{key}` | {default:g} |" in page

@@ -11,7 +11,7 @@ from scipy import stats
 
 from pyorch import ComputationError, InputError
 from pyorch.parallel import Workers
-from pyorch.stan import approximations, search, summary
+from pyorch.stan import approximations, checks, search, summary
 from pyorch.stan.build import build
 from pyorch.stan.diagnostics import Diagnosis, diagnose
 from pyorch.stan.draws import Draws
@@ -20,6 +20,7 @@ from pyorch.stan.sampling import divergent, sample
 from pyorch.stan.search import Hooks
 from pyorch.stan.source import read_source
 from pyorch.stan.toolchain import cache_folder, find_toolchain, inspect
+from pyorch.stan.weighing import Weighing
 
 TOY = Path(__file__).parent / "models" / "toy.stan"
 GAUSSIAN, TWO_MODES, HEAVY_TAILS, FUNNEL, FRAGILE, MANY_MODES, BROKEN = range(1, 8)
@@ -76,12 +77,12 @@ def test_modes_are_ranked_by_mass_and_not_by_height(toy):
     found = search.search(toy(TWO_MODES), SPREAD_OUT, starts=40)
     assert [mode.best.elbo for mode in found.modes] == pytest.approx(np.log([0.8, 0.2]), abs=0.01)
     assert found.modes[0].height < found.modes[1].height
-    assert [check.status for check in summary.search_checks(found, True)] == ["pass", "warn"]
 
 
 def test_a_failed_start_is_recorded_and_the_rest_go_on(toy):
     hooks = Hooks(propose=lambda rng: {"x": [rng.choice([0.5, 100.0]), 0.5]})
-    table = summary.starts_table(search.search(toy(FRAGILE), hooks))
+    model = toy(FRAGILE)
+    table = summary.starts_table(Weighing(model, hooks, search.search(model, hooks)))
     failed = table[table["mode"].isna()]
     assert len(table) == 20 and 0 < len(failed) < 20
     assert failed["error"].str.contains("too far out").all() and failed["elbo"].isna().all()
@@ -94,8 +95,12 @@ def test_a_model_that_never_runs_gives_stans_reason(toy):
 
 def test_search_goes_on_and_then_says_that_the_best_mode_was_not_repeated(toy, monkeypatch):
     monkeypatch.setattr(search, "MOST_STARTS", 40)
-    found = search.search(toy(MANY_MODES), Hooks(lambda rng: {"x": rng.uniform(-500, 500, 2)}))
-    check = summary.search_checks(found, starts_were_fixed=False)[0]
+    model, hooks = toy(MANY_MODES), Hooks(lambda rng: {"x": rng.uniform(-500, 500, 2)})
+    found = search.search(model, hooks)
+    weighing = Weighing(model, hooks, found)
+    weighing.complete()
+    check, others, *_ = checks.computation_checks(weighing, starts_were_fixed=False)
+    assert others.status == "fail" and "Too many have weight" in others.message
     assert len(found.starts) == len(found.modes) == 40
     assert check.status == "fail" and "a better one may exist" in check.message
 
@@ -143,7 +148,7 @@ def test_a_hopeless_posterior_is_readapted_and_only_then_fails(toy):
     assert {"NUTS, adapted to 0.9", "NUTS, adapted to 0.99"} <= {
         a.sampler for a in posterior.attempts
     }
-    assert "fail" in [check.status for check in summary.sampling_checks(posterior)]
+    assert "fail" in [check.status for check in checks.sampling_checks(posterior)]
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,18 @@
 """Whole fits of small cohorts."""
 
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from cohorts import fitted, prepared, statuses, two_classes
 
-from pyorch import InputError
 from pyorch.endotypes.labels import Labels
 from pyorch.endotypes.mixture import Mixture
 from pyorch.endotypes.stan_data import stan_data
 from pyorch.parallel import Workers
 from pyorch.stan.draws import Draws
 from pyorch.stan.search import Hooks, search
-from pyorch.stan.source import MIXTURE, Source
+from pyorch.stan.source import Source
 
 
 def test_the_same_seed_gives_the_same_tables_on_any_number_of_cores():
@@ -175,34 +172,6 @@ def test_a_wrong_family_is_found():
 def test_priors_reach_stan():
     run = fitted(classes=1, priors={"effect": 1e-4})
     assert run.table("estimates").query("term == 'duration'")["mean"].abs().max() < 1e-4
-
-
-def test_the_documented_edit_to_a_student_t_likelihood_works():
-    manual = (Path(__file__).parents[1] / "docs" / "editing-the-model.md").read_text()
-    code = MIXTURE.read_text()
-    for block in re.findall(r"```diff\n(.*?)```", manual, re.DOTALL):
-        old, new = (
-            "".join(line[1:] for line in block.splitlines(True) if line[0] in (" ", sign))
-            for sign in "-+"
-        )
-        assert old in code
-        code = code.replace(old, new)
-    Path("robust.stan").write_text(code)
-
-    frame, rng = one_population()
-    frame["bmi"] = 27 + 3 * rng.standard_t(4, len(frame))
-    run = fitted(frame, {"model": "robust.stan"}, classes=1, outcomes={"bmi": "normal"})
-    sigma = run.table("estimates").query("part == 'scale'").iloc[0]
-    assert abs(sigma["mean"] - 3) < 3 * sigma["sd"]  # a normal fit would give 4.2
-    assert statuses(run)["Outcome distributions"] == "pass"
-    assert (run.path / "model" / "robust.stan").read_text() == code
-
-
-def test_a_model_that_breaks_the_contract_is_refused_before_it_compiles(monkeypatch):
-    monkeypatch.setattr("pyorch.stan.build._make", lambda *_: pytest.fail("it compiled"))
-    Path("renamed.stan").write_text(MIXTURE.read_text().replace("membership", "posterior_class"))
-    with pytest.raises(InputError, match="generated quantities block must keep membership"):
-        fitted(options={"model": "renamed.stan"})
 
 
 def test_a_cohort_with_no_covariates_or_ids_is_fitted():

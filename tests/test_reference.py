@@ -26,6 +26,14 @@ STUDIES = {
     },
     "B": NHANES | {"data": "nhanes_1999_2004_cpeptide.csv", "outcomes": WITHOUT_HBA1C},
     "CO2": {"data": "co2data.csv", "covariates": "GNP", "outcomes": {"CO2": "normal"}},
+    "npreg": {
+        "data": "flexmix_npreg.csv",
+        "gate": "yb",
+        "outcomes": {
+            "yn": {"covariates": "x + I(x^2)"},
+            "yp": {"family": "poisson", "covariates": "x"},
+        },
+    },
     "nregfix": {
         "data": "flexmix_nregfix.csv",
         "gate": "w",
@@ -48,6 +56,7 @@ def study(reference, case, classes):
         ("B", 2, -967.6),
         ("B", 3, -857.3),
         ("CO2", 2, -66.9398),
+        ("npreg", 2, -1044.7),  # the published fit stops at -1085.7
         ("nregfix", 3, -399.396),
     ],
 )
@@ -109,6 +118,8 @@ def test_nhanes_fill_value_is_caught_when_its_limit_is_not_declared(reference):
         pyorch.fit(spec)
 
 
-def test_the_28_countries_need_longer_chains_and_get_them(reference):
+def test_the_28_countries_get_longer_chains_and_their_overlapping_optima_count_once(reference):
     run = pyorch.fit(study(reference, "CO2", 2), quiet=True)
     assert run.passed and len(run.table("sampling")) > 1
+    (mode,) = run.table("modes").query("weight > 0.01").itertuples()
+    assert mode.optima > 1 and mode.evidence_method == "bridge"

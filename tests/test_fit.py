@@ -1,6 +1,5 @@
 """Whole fits of small cohorts."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,5 +1,7 @@
 """The command line. Each command is one call to a public Python function."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -12,6 +14,9 @@ from pyorch.errors import ComputationError, InputError
 def main(arguments: list[str] | None = None) -> None:
     # A scheduler's polite kill then stops Stan and tidies up, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries' million objects are never garbage, and searching them costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         status = app(arguments, exit_on_error=False)
     except CycloptsError:  # already explained

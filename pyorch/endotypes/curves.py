@@ -10,8 +10,8 @@ from pyorch.reporting.privacy import inner_range
 from pyorch.stan.draws import Draws
 from pyorch.tables.design import Design
 
+DRAWS = 1000
 _POINTS = 30
-_DRAWS = 1000
 _PEOPLE = 2000  # over whom the other covariates are averaged
 
 
@@ -78,7 +78,7 @@ def _average_rows(
 
 def _predict(mixture: Mixture, draws: Draws, z: np.ndarray, x: np.ndarray) -> Draws:
     model = mixture.model(grid_data(mixture.cohort, z, x))
-    return model.generate(draws.thin(_DRAWS), mixture.workers.seed("curves"))
+    return model.generate(draws, mixture.workers.seed("curves"))
 
 
 def _band(values: np.ndarray, name: str | None, grid: np.ndarray) -> dict[str, object]:

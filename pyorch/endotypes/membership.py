@@ -11,20 +11,18 @@ from pyorch.stan.draws import Draws
 DRAWS = 400
 
 
-def memberships(
-    mixture: Mixture, draws: Draws, count: int = DRAWS
-) -> tuple[np.ndarray, np.ndarray]:
+def memberships(mixture: Mixture, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """Posterior mean memberships (people, classes), and draws of the classes' shares."""
-    people, thinned = np.arange(len(mixture.cohort)), draws.thin(count)
+    people = np.arange(len(mixture.cohort))
     if mixture.cohort.classes == 1:
-        return np.ones((len(people), 1)), np.ones((len(thinned), 1))
+        return np.ones((len(people), 1)), np.ones((len(draws), 1))
 
     def reduce(generated: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         p = generated["membership"]
         return p.mean(axis=0), p.sum(axis=1), (p * (1 - p)).sum(axis=1)
 
     means, totals, variances = zip(
-        *mixture.in_blocks(thinned, people, MEMBERSHIP, reduce), strict=True
+        *mixture.in_blocks(draws, people, MEMBERSHIP, reduce), strict=True
     )
     mean = np.concatenate(means)
     # Given the parameters, a class's size is a sum of independent indicators.

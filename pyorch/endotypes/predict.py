@@ -28,6 +28,8 @@ from pyorch.tables.expression import is_missing
 from pyorch.tables.table import Table
 from pyorch.tables.writer import write_csv
 
+Tables = str | Path | pd.DataFrame | Sequence[str | Path]
+
 _TYPICAL_DRAWS = 100
 _REPLICATES_A_DRAW = 3
 
@@ -35,7 +37,7 @@ _REPLICATES_A_DRAW = 3
 @threadpool_limits.wrap(limits=1)
 def predict(
     run: str | Path | Run,
-    table: str | Path | pd.DataFrame | Sequence[str | Path],
+    table: Tables,
     out: str | Path | None = None,
     *,
     intervals: bool = False,
@@ -60,15 +62,9 @@ def predict(
     check_options(seed=seed, jobs=jobs)
     fitted, workers = load_fitted(run), Workers(jobs, seed, quiet)
     with ExitStack() as stack:
-        inputs = (
-            []
-            if isinstance(table, pd.DataFrame)
-            else [table]
-            if isinstance(table, str | Path)
-            else list(table)
-        )
+        inputs = [*_paths(run), *_paths(table)]
         target = stack.enter_context(replacing(Path(out), overwrite, inputs)) if out else None
-        cohort, notes = _new_people(fitted, _read(fitted, inputs or table))
+        cohort, notes = _new_people(fitted, _read(fitted, table))
         _tell(fitted, cohort, workers)
         program = build(fitted.source, workers)
         # Beside the output, since the system's temporary folder may be outside an enclave.
@@ -83,12 +79,18 @@ def predict(
     return result
 
 
-def _read(fitted: Fitted, tables: object) -> Table:
+def _paths(given: Tables | Run) -> list[str | Path]:
+    if isinstance(given, pd.DataFrame | Run):
+        return []
+    return [given] if isinstance(given, str | Path) else list(given)
+
+
+def _read(fitted: Fitted, tables: Tables) -> Table:
     study = fitted.study
     names = [*fitted.gate.variables, *fitted.experts.variables, *study.outcomes]
     if isinstance(tables, pd.DataFrame):
         return load_tables(study.model_copy(update={"data": []}), Path(), tables, names)
-    assert isinstance(tables, list)
+    tables = _paths(tables)
     if len(tables) not in (1, len(study.data) or 1):
         raise InputError(
             f"Give one table, or as many as the study joined; there are {len(tables)}."

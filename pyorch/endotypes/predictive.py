@@ -36,10 +36,10 @@ class Replicates:
     values: np.ndarray  # on the model's scale, held within the limits, NaN where missing
 
 
-def replicate(mixture: Mixture, draws: Draws, count: int = DRAWS) -> Replicates:
+def replicate(mixture: Mixture, draws: Draws) -> Replicates:
     cohort, people = mixture.cohort, mixture.sample_of_people(MOST_PEOPLE)
     blocks = mixture.in_blocks(
-        draws.thin(count), people, REPLICATES, lambda g: (g["drawn_class"], g["replicate"])
+        draws.thin(DRAWS), people, REPLICATES, lambda g: (g["drawn_class"], g["replicate"])
     )
     classes, replicated = (np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True))
     values = np.empty((2, *replicated.shape))

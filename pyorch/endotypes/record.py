@@ -1,6 +1,9 @@
 """What a fit leaves in its run folder."""
 
 import hashlib
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import pandas as pd
@@ -19,6 +22,8 @@ from pyorch.stan.weighing import Region
 from pyorch.tables.column import fold
 
 Tables = dict[str, pd.DataFrame]
+
+_RIVAL_COLUMNS = ["outcome", "errors", "centre", "spread", "elpd_loo"]
 
 
 def write_fit(draft: Draft, counts: list[Count], chosen: Count, rival: Rival | None) -> Tables:
@@ -39,30 +44,44 @@ def write_fit(draft: Draft, counts: list[Count], chosen: Count, rival: Rival | N
         folder = f"mode_{weighing.regions.index(region) + 1}"
         draft.write_tables(_mode_tables(draft, folder, mixture, region), folder)
 
-    tables = _mode_tables(draft, "", mixture, weighing.regions[0])
-    draws, probabilities = (
-        mixture.posterior(weighing.regions[0])[0].draws,
-        tables["membership"].iloc[:, 1:].to_numpy(),
-    )
-    replicates = predictive.replicate(mixture, draws)
-    return tables | {
-        **_search_tables(chosen),
-        **start_tables(mixture, weighing),
-        "certainty": membership.certainty_table(probabilities),
-        "curves": curves.outcome_curves(mixture, draws, probabilities),
-        "gate_curves": curves.gate_curves(mixture, draws),
-        "ppc_distribution": predictive.distribution_table(replicates),
-        **predictive.residual_tables(replicates),
-        "prior_predictive": prior_table(mixture),
-        "loo": _loo_table(chosen, rival),
-        "rival": pd.DataFrame(rival.regressions if rival else [], columns=_RIVAL_COLUMNS),
-        "left_out": profiles.left_out_table(cohort),
-        "left_out_profile": profiles.comparison_table(cohort),
-        "cells": profiles.cells_table(cohort),
-    }
+    best = weighing.regions[0]
+    draws = mixture.posterior(best)[0].draws
+    curve_draws = _affordable(curves.DRAWS, best)
+
+    def of_members() -> Tables:
+        tables = _mode_tables(draft, "", mixture, best)
+        probabilities = tables["membership"].iloc[:, 1:].to_numpy()
+        return tables | {
+            "certainty": membership.certainty_table(probabilities),
+            "curves": curves.outcome_curves(mixture, draws.thin(curve_draws), probabilities),
+        }
+
+    def of_replicates() -> Tables:
+        replicates = predictive.replicate(mixture, draws)
+        distribution = predictive.distribution_table(replicates)
+        return {"ppc_distribution": distribution, **predictive.residual_tables(replicates)}
+
+    # Each part alternates between Stan and NumPy, so one alone would leave cores idle.
+    parts: list[Callable[[], Tables]] = [
+        of_members,
+        of_replicates,
+        lambda: {"loo": _loo_table(chosen, rival)},
+        lambda: {"gate_curves": curves.gate_curves(mixture, draws.thin(curve_draws))},
+        lambda: {"prior_predictive": prior_table(mixture)},
+        lambda: _search_tables(chosen) | start_tables(mixture, weighing),
+        lambda: {
+            "rival": pd.DataFrame(rival.regressions if rival else [], columns=_RIVAL_COLUMNS),
+            "left_out": profiles.left_out_table(cohort),
+            "left_out_profile": profiles.comparison_table(cohort),
+            "cells": profiles.cells_table(cohort),
+        },
+    ]
+    return reduce(or_, mixture.workers.map(lambda part: part(), parts))
 
 
-_RIVAL_COLUMNS = ["outcome", "errors", "centre", "spread", "elpd_loo"]
+def _affordable(draws: int, region: Region) -> int:
+    """A quick fit takes its memberships and curves from fewer draws. Its checks use as many."""
+    return draws // 4 if region.posterior and region.posterior.resampled else draws
 
 
 def fingerprint(cohort: Cohort) -> str:
@@ -92,7 +111,9 @@ def _mode_tables(draft: Draft, folder: str, mixture: Mixture, region: Region) ->
     (posterior, anchored), estimates = mixture.posterior(region), Estimates(cohort)
     stored = blocks["parameters"] + blocks["transformed parameters"]
     estimates.write_posterior(draft.path / folder / "posterior.nc", posterior, stored)
-    probabilities, shares = membership.memberships(mixture, posterior.draws)
+    probabilities, shares = membership.memberships(
+        mixture, posterior.draws.thin(_affordable(membership.DRAWS, region))
+    )
     return {
         "estimates": estimates.table(posterior, blocks["parameters"], anchored),
         "sampling": summary.attempts_table(posterior),

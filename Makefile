@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark lock
+.PHONY: demo test lint install-check benchmark calibration class-counts lock
 
 demo: .venv/ready
 	$(BIN)/pyorch demo
@@ -25,6 +25,13 @@ benchmark:
 	.venv-benchmarks/bin/pip install --quiet -r benchmarks/requirements.txt -e .
 	.venv-benchmarks/bin/python benchmarks/demo_speed.py
 	.venv-benchmarks/bin/python benchmarks/scaling.py
+	.venv-benchmarks/bin/python benchmarks/quick_and_predict.py
+
+calibration: .venv/ready
+	$(BIN)/python benchmarks/calibration.py
+
+class-counts: .venv/ready
+	$(BIN)/python benchmarks/class_counts.py
 
 lock: .venv/ready
 	$(BIN)/pip install --quiet uv

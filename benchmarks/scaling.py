@@ -11,7 +11,7 @@ import pyorch
 from pyorch.endotypes.simulate import STUDY, simulate_cohort
 from pyorch.runs.draft import Timings, timed
 
-STAGES = ["prepare", "search", "sampling", "summaries", "report"]
+STAGES = ["prepare", "search", "sampling", "rival", "summaries", "report"]
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """A compiled program with its data, and one method for each thing that CmdStan does with it."""
 
 import json
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from pyorch.stan.draws import Draws, read_draws
 # all of them within a given distance of 0.
 Init = Mapping[str, Any] | float
 _FULL_PRECISION = 17
+_DROPS_CONSTANTS = re.compile(r"~|_lup[dm]f")
 _MOST_CHAINS = 250  # in one call, as each holds two files open
 
 
@@ -120,6 +122,8 @@ class Model:
 
     def dropped_constant(self, point: Draws) -> float:
         """What `~` statements leave out of the log density."""
+        if not any(_DROPS_CONSTANTS.search(text) for text in self.program.source.files.values()):
+            return 0.0
         with self._call() as folder:
             # Newton's method starts by writing the whole log density at its initial point.
             method = "optimize jacobian=1 iter=1 save_iterations=1 algorithm=newton"

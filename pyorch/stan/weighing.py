@@ -175,7 +175,7 @@ class Weighing:
 
     def _resample(self, mode: Mode) -> tuple[Evidence, Posterior]:
         workers, stage = self.model.workers, f"importance {mode.starts[0].number}"
-        count = max(CHAINS * self._draws, _FEWEST_DRAWS) - len(mode.approximation.draws)
+        count = max(2 * self._draws, _FEWEST_DRAWS) - len(mode.approximation.draws)
         seeds, constant = [workers.seed(stage, n) for n in range(2)], self._constant
         more = workers.map(
             lambda seed: laplace(self.model, mode.centre, seed, constant, count // 2), seeds

@@ -86,7 +86,7 @@ def test_too_few_people_for_the_parameters():
     [
         ("covariates", "covarates", 'unknown key "covarates". Did you mean "covariates"'),
         ('"normal"', '"normal", lower_limt = 1', r'outcomes.bmi: .*Did you mean "lower_limit"'),
-        ('"normal"', '"gamma"', "outcomes.bmi.family: .*'normal' or 'lognormal'"),
+        ('"normal"', '"gamma"', "outcomes.bmi.family: .*'normal', 'lognormal', .* or 'beta'"),
         ('"lognormal"', '"lognormal", lower_limit = 0', "limits must be above 0"),
         ('"normal"', '"normal", lower_limit = 9, upper_limit = 3', "must be below upper_limit"),
         ('id = "person"', "classes = 0", "classes: .* 1"),

@@ -72,3 +72,10 @@ def test_chains_reach_a_point_in_their_cloud_and_not_one_beside_it():
     draws = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.98], [0.98, 1]], 2000)
     points = np.array([[1.5, 1.5], [1, -1], [6, 6]])
     assert reaches(draws, points).tolist() == [True, False, False]
+
+
+@given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 40))
+def test_weights_add_up_to_one_however_the_draws_repeat(seed, rank, copies):
+    log_ratios = np.sort(np.random.default_rng(seed).normal(size=160))
+    log_ratios[-rank - copies : -rank] = log_ratios[-rank]
+    assert np.exp(importance.smoothed(log_ratios)[0]).sum() == pytest.approx(1)

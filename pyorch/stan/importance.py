@@ -1,5 +1,7 @@
 """Pareto-smoothed importance sampling, of a posterior and of leave-one-out predictions."""
 
+from contextlib import suppress
+
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
@@ -10,12 +12,12 @@ _EVEN = 0.3
 
 def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     """Log weights that sum to 1, and the Pareto k of their tail, or NaN if it has no shape."""
-    try:
-        with np.errstate(all="ignore"):
-            log_weights, k = array_stats.psislw(-log_ratios)  # it takes a log-likelihood's sign
-    except ValueError:  # the largest weights are all equal
-        return log_ratios - logsumexp(log_ratios), np.nan
-    return log_weights, float(k)
+    # Repeated draws can tie in the tail, for which ArviZ raises an error or returns NaN.
+    with np.errstate(all="ignore"), suppress(ValueError):
+        log_weights, k = array_stats.psislw(-log_ratios)  # it takes a log-likelihood's sign
+        if not np.isnan(log_weights).any():
+            return log_weights, float(k)
+    return log_ratios - logsumexp(log_ratios), np.nan
 
 
 def most_k(draws: int) -> float:

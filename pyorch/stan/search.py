@@ -32,6 +32,8 @@ class Hooks:
 
     # Initial values for one start.
     propose: Callable[[np.random.Generator], Init] = lambda rng: {}
+    # How many starts a default search makes before it asks whether the best mode has repeated.
+    fewest_starts: int = FEWEST_STARTS
     # Puts the labels of a solution in order, so that mirror images coincide.
     relabel: Callable[[Draws], Draws] = lambda draws: draws
     # The log of the number of mirror images, whose mass each ELBO then includes.
@@ -113,7 +115,7 @@ def search(
     A search whose best ELBO is below `to_beat` ends sooner, since its modes are of no further use.
     """
     searcher = _Searcher(model, hooks, method)
-    found = searcher.extend(starts or FEWEST_STARTS)
+    found = searcher.extend(starts or hooks.fewest_starts)
     # A search in which every start failed is not made longer: the cause is in the model.
     while not starts and found.modes and not found.repeated and len(found.starts) < MOST_STARTS:
         if len(found.starts) >= _MOST_WHEN_BEHIND and found.modes[0].best.elbo < to_beat:

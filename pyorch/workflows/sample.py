@@ -28,7 +28,8 @@ from pyorch.stan.weighing import Region, Weighing
 from pyorch.workflows.sample_report import write_sample_report
 
 # Stan's own starts lie within 2 of zero, and would miss any mode that is further out.
-_RADII = (2.0, 2.0, 5.0, 10.0)
+_RADII = (2.0, 5.0, 10.0)
+_FEWEST_STARTS = 100  # blind starts seldom land near a narrow mode
 _PARTS = ("parameters", "transformed parameters", "generated quantities")
 
 
@@ -51,6 +52,7 @@ def sample(
         model: The Stan file.
         data: Its data, as a JSON file in CmdStan's format or as a mapping.
         name: The run's name. By default, the Stan file's.
+        starts: Make exactly this many. By default, 100 and then more until the best mode repeats.
 
     The other arguments are those of `fit`.
     """
@@ -114,7 +116,7 @@ def _run_stages(
     model = Model(program, {n: values[n] for n in program.blocks["inputs"]}, draft.scratch, workers)
     if error := model.data_error():
         raise InputError(f"{inputs['file']} does not suit {source.name}: {error}")
-    hooks = Hooks(propose=lambda rng: float(rng.choice(_RADII)))
+    hooks = Hooks(propose=lambda rng: float(rng.choice(_RADII)), fewest_starts=_FEWEST_STARTS)
     with timed(timings, "search"):
         found = search(model, hooks, settings["method"], settings["starts"])
     with timed(timings, "sampling"):

@@ -11,7 +11,7 @@ parameters {
   vector[J * (form <= 2)] raw;
 }
 transformed parameters {
-  vector[rows(raw)] theta = form == 1 ? mu + tau * raw : raw;
+  vector[J * (form <= 2)] theta = form == 1 ? mu + tau * raw : raw;
 }
 model {
   if (form <= 2) {        // eight schools: non-centred, then centred

@@ -56,7 +56,7 @@ def study(reference, case, classes):
         ("B", 2, -967.6),
         ("B", 3, -857.3),
         ("CO2", 2, -66.9398),
-        ("npreg", 2, -1044.7),  # the published fit stops at -1085.7
+        ("npreg", 2, -1044.7),  # the published fit stops at -1085.995
         ("nregfix", 3, -399.396),
     ],
 )

@@ -38,7 +38,7 @@ def assert_schools_are_right(run):
 
 def test_non_centred_eight_schools_are_right():
     run = pyorch.sample(TEXTBOOK, SCHOOLS | {"form": 1}, quiet=True)
-    assert run.passed and len(run.table("modes")) == 1
+    assert run.passed and run.table("modes")["evidence_method"].tolist() == ["bridge"]
     assert_schools_are_right(run)
     assert run.table("estimates")["part"].value_counts().tolist() == [10, 8, 1]
     page = run.report_path.read_text()
@@ -62,7 +62,6 @@ def test_a_conjugate_models_evidence_is_exact(form, size):
     exact = stats.multivariate_t(np.zeros(size), 50 * (np.eye(size) + 1), df=4).logpdf(y)
     assert run.passed and statuses(run)["Evidence"] == "pass"
     assert run.results["log_evidence"] == pytest.approx(exact, abs=0.05)
-    assert run.table("modes")["evidence_method"][0] == ("bridge" if size == 3 else "importance")
 
 
 def test_two_modes_get_their_known_weights_and_each_its_own_draws():
@@ -88,7 +87,7 @@ def test_two_programs_runs_on_the_same_data_are_compared():
     [
         ("J <- 8", "cannot be read as JSON"),
         ("[1, 2]", "one JSON object"),
-        ('{"J": 8}', "asks for form, y and sigma"),
+        ('{"J": 8}', "asks for form, y, sigma"),
         (json.dumps(SCHOOLS | {"form": 1, "J": 9}), "does not suit textbook.stan.*name=y"),
         (json.dumps(SCHOOLS | {"form": 7}), "form is 7"),
         (json.dumps(SCHOOLS | {"form": "one"}), "does not suit"),

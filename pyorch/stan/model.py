@@ -60,7 +60,7 @@ class Model:
             with self._call() as folder:
                 self._run(folder, "log_prob", 1)  # it reads the data, and then asks for a point
         except StanError as error:
-            return str(error) if "Exception" in str(error) or "JSON" in str(error) else ""
+            return "" if "No input parameter files" in str(error) else str(error)
         return ""
 
     def optimize(self, init: Init, seed: int, jacobian: bool = True) -> tuple[Draws, float]:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from pyorch.tables.expression import is_missing
 from pyorch.tables.table import Table
 from pyorch.tables.writer import write_csv
 
-Tables = str | Path | pd.DataFrame | Sequence[str | Path]
+Tables: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
 
 _TYPICAL_DRAWS = 100
 _REPLICATES_A_DRAW = 3

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyorch.endotypes.counts import CLEAR_LEAD
-from pyorch.errors import listed
+from pyorch.errors import listed, series
 from pyorch.runs.run import Check
 
 Verdict = Literal["endotypes", "one class", "misfit", "unclear", "untested"]
@@ -65,10 +65,8 @@ def _count(classes: pd.DataFrame, chosen: pd.Series) -> Check:
         doubts.append(f"The evidence picks {count}, but LOO prefers {listed(better)}.")
     if doubts:
         return Check("Number of classes", "warn", " ".join(doubts))
-    message = (
-        f"Of {listed(classes['classes'].tolist(), 10)}, the evidence picks {count}, and LOO does "
-        "not disagree."
-    )
+    tried = series([str(number) for number in classes["classes"]])
+    message = f"Of {tried}, the evidence picks {count}, and LOO does not disagree."
     return Check("Number of classes", "pass", message)
 
 

@@ -55,7 +55,7 @@ def _other_modes(weighing: Weighing) -> Check:
 
 def _evidence(weighing: Weighing) -> Check:
     message = (
-        f"The log evidence is {weighing.log_evidence:,.2f} (standard error "
+        f"The log evidence is {weighing.log_evidence:z,.2f} (standard error "
         f"{weighing.log_evidence_se:.2f}), by {weighing.regions[0].evidence.method} sampling."
     ).replace("-", "−")
     if weighing.reliable:

@@ -10,7 +10,7 @@ from pyorch.reporting.engine import (
     reported_modes,
     starts_section,
 )
-from pyorch.reporting.page import Grid, Section, with_interval, write_page
+from pyorch.reporting.page import Grid, Section, fixed, with_interval, write_page
 from pyorch.runs.run import Run
 
 _MOST_ENTRIES = 20  # a longer variable may have one for each person
@@ -24,10 +24,9 @@ def write_sample_report(run: Run, figures: FigureFormat = "svg") -> Path:
         f"{counted(starts, 'start')} of {run.manifest['model']['file']} found "
         f"{counted(len(modes), 'distinct mode')}. The best holds {modes['weight'][0]:.1%} of the "
         "mass that was found.",
-        f"The log evidence is {run.results['log_evidence']:,.2f}".replace("-", "−")
-        + f", with a standard error of {run.results['log_evidence_se']:.2f}. It is a marginal "
-        "likelihood only if every prior is proper, and a prior on a bounded parameter has its "
-        "truncation constant.",
+        f"The log evidence is {fixed(run.results['log_evidence'], 2)}, with a standard error of "
+        f"{run.results['log_evidence_se']:.2f}. It is a marginal likelihood only if every prior is "
+        "proper, and a prior on a bounded parameter has its truncation constant.",
     ]
     sections = [starts_section(run), _estimates(run), convergence_section(run)]
     return write_page(run, "Stan model", finding, sections, figures)

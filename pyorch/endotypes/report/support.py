@@ -73,7 +73,8 @@ def _counts(table: pd.DataFrame) -> Figure:
         axes.set(xlabel="Classes", xticks=table["classes"])
         axes.margins(0.1, 0.15)
     for count, value in zip(table["classes"], behind, strict=True):
-        left.annotate(fixed(value), (count, value), (0, 7), textcoords="offset points", ha="center")
+        offset = (0, 7 if value > behind.min() / 2 else -13)  # away from the line
+        left.annotate(fixed(value), (count, value), offset, textcoords="offset points", ha="center")
     left.set(title="Log evidence", ylabel="Log units from the best")
     right.set(title="LOO", ylabel="Log units over the rival")
     return figure

@@ -198,4 +198,4 @@ def test_the_stored_calibration_is_of_the_default_model_and_can_fail():
     assert shipped["fingerprint"] == read_source(MIXTURE).fingerprint, "run `make calibration`"
     assert shipped["cohorts"] == sum(shipped["fits"].values()) >= 200
     assert shipped["calibrated"] and "log_lik" in shipped["p_values"]
-    assert not stored["broken"]["calibrated"]
+    assert not stored["broken"]["calibrated"] and stored["broken"]["p_values"]["log_lik"] < 1e-6

@@ -1,6 +1,7 @@
 """`pyorch predict` and `pyorch export`."""
 
 import json
+import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -133,6 +134,26 @@ def test_an_effect_that_rests_on_a_few_people_is_not_exported():
     assert not Path("model.json").exists()
 
 
+def test_a_classs_lone_member_of_a_category_or_outcome_is_neither_reported_nor_exported():
+    frame = two_classes()
+    early, lone = frame.index[frame["late"] == 0], frame["marker"].idxmax()
+    frame["site"], frame["rarely"] = "A", np.nan
+    frame.loc[[*early[:60], lone], "site"] = "C"
+    frame.loc[[*early[:60], lone], "rarely"] = np.random.default_rng(0).normal(50, 5, 61)
+    outcomes = {"marker": "lognormal", "bmi": {"covariates": "site"}, "rarely": "normal"}
+    run = fitted(frame, outcomes=outcomes, covariates="1")
+    cells = re.sub(r"\s*(<[^>]+>\s*)+", "|", run.report_path.read_text())
+    for row in (r"bmi\|site\[C\]", r"rarely\|Intercept", r"rarely\|residual SD"):
+        assert re.search(row + r"\|[^|]+to[^|]+\|–\|", cells), row
+    with pytest.raises(InputError, match=r"site\[C\] on bmi in class 2, rarely in class 2"):
+        pyorch.export(run, "model.json")
+
+
+def test_values_in_other_units_get_a_note(run):
+    frame = NEW.head(3).assign(onset=[30, 30 * 365, 30], bmi=[25, 25, 250])
+    assert predicted(run, frame)["note"].tolist() == ["", "extreme onset", "extreme bmi"]
+
+
 def test_an_export_cannot_write_outside_its_build_folder(run):
     content = json.loads(pyorch.export(run, "model.json").read_text())
     content["model"]["files"]["../other.stan"] = ""
@@ -146,3 +167,5 @@ def test_a_run_of_the_first_release_predicts():
     frame = NEW.head(300)
     found = predicted("old", frame)
     assert ((found["p_2"] > 0.5) == frame["late"]).mean() > 0.95
+    with pytest.raises(InputError, match="Fit it again"):
+        pyorch.export("old", "model.json")

@@ -40,7 +40,10 @@ def test_non_centred_eight_schools_are_right():
     run = pyorch.sample(TEXTBOOK, SCHOOLS | {"form": 1}, quiet=True)
     assert run.passed and run.table("modes")["evidence_method"].tolist() == ["bridge"]
     assert_schools_are_right(run)
-    assert run.table("estimates")["part"].value_counts().tolist() == [10, 8, 1]
+    assert run.table("estimates")["part"].value_counts().tolist() == [10, 8, 3]
+    posterior, r_hat = run.posterior()["posterior"], run.table("estimates")["r_hat"]
+    assert (posterior["pair:1"] == posterior["mu"]).all()
+    assert r_hat.isna().tolist() == [False] * 20 + [True]  # the constant
     page = run.report_path.read_text()
     assert "theta[8]" in page and pyorch.report(run).read_text() == page
 

@@ -1,5 +1,7 @@
 """Whether the classes matter, and whether they are stable."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from cohorts import fitted, statuses, two_classes
@@ -10,19 +12,48 @@ from pyorch.endotypes.unseen import Unseen
 from pyorch.endotypes.validation import class_differences
 
 
+def uncertain_classes(rng, people=1000, gap=1.5, intercept=0):
+    """Age, the probability of class 1 given one outcome with this gap, and who is in it."""
+    age = rng.normal(size=(people, 1))
+    own = rng.random(people) < expit(intercept + age[:, 0])
+    return age, expit(intercept + age[:, 0] + gap * rng.normal(gap * own) - gap**2 / 2), own
+
+
+def contrast(y, age, p, rng, adjusters=None, intercept=0):
+    adjusters = age[:, :0] if adjusters is None else adjusters
+    column = Unseen("y", np.arange(len(y)), y, np.isin(y, (0, 1)).all(), "", adjusters)
+    gate, membership = (np.column_stack([q, 1 - q]) for q in (expit(intercept + age), p))
+    with patch("pyorch.endotypes.validation._RESAMPLES", 39):
+        table = class_differences(column, age, gate, membership, membership[None], rng)
+    return table.filter(like="effect").iloc[0].to_numpy()
+
+
+def test_a_curved_effect_of_a_gate_covariate_does_not_pass_for_a_class_effect():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(40):
+        age, p, own = uncertain_classes(rng, intercept=-1.5)
+        y = rng.normal(age[:, 0] ** 2)
+        errors.append(contrast(y, age, p, rng, intercept=-1.5)[0] - y[own].mean() + y[~own].mean())
+    assert np.mean(errors) == pytest.approx(0, abs=0.06)
+
+
+def test_a_rare_event_in_a_small_class_gets_an_honest_interval():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        age, p, _ = uncertain_classes(rng, 500, 3.5, -3)
+        found.append(contrast(1.0 * (rng.random(500) < 0.03), age, p, rng, intercept=-3))
+    _, lower, upper = np.transpose(found)
+    assert ((lower < 1) & (upper > 1)).mean() > 0.88
+
+
 @pytest.mark.parametrize("binary", [False, True], ids=["difference", "odds ratio"])
-def test_uncertain_classes_give_an_unbiased_contrast_with_honest_intervals(monkeypatch, binary):
-    monkeypatch.setattr("pyorch.endotypes.validation._RESAMPLES", 40)
+def test_uncertain_classes_give_an_unbiased_contrast_with_honest_intervals(binary):
     rng, found, naive = np.random.default_rng(0), [], []
     for _ in range(100):
-        age = rng.normal(size=(1000, 1))
-        p = expit(age[:, 0] + 1.5 * rng.normal(size=1000))
-        linear = (rng.random(1000) < p) + 0.5 * age[:, 0] - 0.5
+        age, p, own = uncertain_classes(rng)
+        linear = own + 0.5 * age[:, 0] - 0.5
         y = 1.0 * (rng.random(1000) < expit(linear)) if binary else rng.normal(linear)
-        column = Unseen("y", np.arange(1000), y, binary, "age", age)
-        membership = np.column_stack([p, 1 - p])
-        table = class_differences(column, age, membership, membership[None], rng)
-        found.append(table.filter(like="effect").iloc[0])
+        found.append(contrast(y, age, p, rng, adjusters=age))
         naive.append(np.linalg.lstsq(np.column_stack([p > 0.5, age, p**0]), linear)[0][0])
     effect, lower, upper = np.transpose(np.log(found) if binary else found)
     assert np.mean(naive) < 0.6  # what assigning people to their likeliest class would give

@@ -8,7 +8,6 @@ import pandas as pd
 
 from pyorch.endotypes.cohort import Cohort
 from pyorch.endotypes.labels import gate_effects
-from pyorch.reporting.privacy import is_small
 from pyorch.stan.draws import Draws
 from pyorch.stan.sampling import Posterior
 from pyorch.stan.summary import scalars, summarise, write_posterior
@@ -93,29 +92,3 @@ class Estimates:
                     yield ("scale", k + 1, outcome.name, "precision"), outcome.shape / own**2
                 elif not outcome.linked:
                     yield ("scale", k + 1, outcome.name, "sigma"), own * outcome.scale
-
-
-def rare_terms(cohort: Cohort) -> list[list[str]]:
-    """The [outcome, term] pairs whose effect rests on too few people to be shown in a report.
-
-    Where a reference level is rare, every term is withheld, as each is measured from that level.
-    """
-    z, x = (design.raw(cohort.variables, len(cohort)) for design in (cohort.gate, cohort.experts))
-    parts = [("", z, cohort.gate.names)]
-    for outcome, columns in zip(cohort.outcomes, cohort.experts.uses, strict=True):
-        names = [cohort.experts.names[column] for column in columns]
-        parts.append((outcome.name, x[outcome.present][:, columns], names))
-    rare = []
-    for name, matrix, terms in parts:
-        covered: dict[str, np.ndarray] = {}  # for each category, the people outside its reference
-        few = []
-        for term, column in zip(terms[1:], matrix.T[1:], strict=True):
-            values, counts = np.unique(column, return_counts=True)
-            if is_small(len(column) - int(counts.max())):
-                few.append(term)
-            if len(values) == 2:
-                factor = term.rpartition("[")[0] or term
-                covered[factor] = covered.get(factor, False) | (column == values[1])
-        rare_reference = any(is_small(int((~people).sum())) for people in covered.values())
-        rare += [[name, term] for term in (terms if rare_reference else few)]
-    return rare

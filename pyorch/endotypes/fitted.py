@@ -74,7 +74,7 @@ def export(run: str | Path | Run, out: str | Path, *, overwrite: bool = False) -
     """
     run = _endotype_run(run)
     content = _content(run)
-    _refuse_disclosure(run, content["design"])
+    _refuse_disclosure(run)
     for outcome in content["design"]["outcomes"]:
         # These may come from a single person's cell, and prediction uses the study's own.
         del outcome["lower_limit"], outcome["upper_limit"]
@@ -134,10 +134,9 @@ def _from_content(content: dict[str, Any]) -> Fitted:
     )
 
 
-def _refuse_disclosure(run: Run, design: dict[str, Any]) -> None:
+def _refuse_disclosure(run: Run) -> None:
     """An effect or a class that rests on a few people would give their outcomes away."""
     results = run.results
-    states = design["gate"]["factors"] | design["covariates"]["factors"]
     rare = list(dict.fromkeys(term for _, term in results["rare_terms"] if term != "Intercept"))
     few = f"fewer than {SMALLEST_COUNT} people"
     if rare or results.get("rare_added"):
@@ -145,8 +144,15 @@ def _refuse_disclosure(run: Run, design: dict[str, Any]) -> None:
         reason = f"{terms} rests on {few}. Merge the rare categories, and fit again"
     elif min(results["shares"]) * results["people"] < SMALLEST_COUNT:
         reason = f"a class holds {few}. Fit fewer classes"
-    elif any("knots" in state and not state.get("rounded") for state in states.values()):
-        reason = "its splines have knots at people's own values. Fit it again, which rounds them"
+    elif "rare_in_class" not in results:
+        reason = "pyorch 0.1.0 did not record what rests on a few people. Fit it again"
+    elif results["rare_in_class"]:
+        effects = [
+            f"{term and f'the effect of {term} on '}{outcome} in class {k}"
+            for k, outcome, term in results["rare_in_class"]
+            if term != "Intercept"
+        ]
+        reason = f"{listed(effects, 3)} rests on {few}. Merge categories or drop terms, and refit"
     else:
         return
     raise InputError(f"Run {run.name} cannot be exported without giving someone away: {reason}.")

@@ -13,8 +13,8 @@ from pyorch.endotypes import record
 from pyorch.endotypes.cohort import Cohort
 from pyorch.endotypes.contract import check_behaviour, check_variables
 from pyorch.endotypes.counts import Count, classes_table, settle
+from pyorch.endotypes.disclosure import rare_in_class, rare_terms
 from pyorch.endotypes.doubts import model_checks
-from pyorch.endotypes.estimates import rare_terms
 from pyorch.endotypes.membership import relative_entropy
 from pyorch.endotypes.mixture import Mixture
 from pyorch.endotypes.rival import Rival, fit_rival
@@ -25,7 +25,7 @@ from pyorch.endotypes.verdict import count_checks, stability_check, verdict
 from pyorch.errors import InputError
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed
-from pyorch.runs.run import Run
+from pyorch.runs.run import Check, Run
 from pyorch.stan.build import Program, build_all
 from pyorch.stan.checks import computation_checks
 from pyorch.stan.model import StanError
@@ -73,11 +73,16 @@ def run_stages(
         with timed(timings, "stability"):
             tables["stability"] = stability_table(mixture, best.optima[0].centre)
         checks.append(stability_check(tables["stability"]))
+    if (unseen or settings["stability"]) and chosen.classes == 1:
+        checks.append(
+            Check("Skipped steps", "warn", "Validation and stability need two or more classes.")
+        )
 
     draft.write_tables(tables)
     draft.manifest["versions"]["cmdstan"] = program.toolchain.version
     results = _results(chosen, tables) | {
         "relative_entropy": relative_entropy(membership),
+        "rare_in_class": rare_in_class(mixture.cohort, membership),
         "anchored": anchored,
         **vars(posterior.reported.diagnosis),
     }

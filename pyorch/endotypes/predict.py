@@ -33,6 +33,7 @@ Tables: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
 
 _TYPICAL_DRAWS = 100
 _REPLICATES_A_DRAW = 3
+_FAR = 6  # SDs from the fitted cohort's mean, beyond which a value may be in other units
 
 
 @threadpool_limits.wrap(limits=1)
@@ -66,6 +67,7 @@ def predict(
         inputs = [*_paths(run), *_paths(table)]
         target = stack.enter_context(replacing(Path(out), overwrite, inputs)) if out else None
         cohort, notes = _new_people(fitted, _read(fitted, table))
+        notes = _note_extremes(cohort, notes, workers)
         _tell(fitted, cohort, workers)
         program = build(fitted.source, workers)
         # Beside the output, since the system's temporary folder may be outside an enclave.
@@ -148,6 +150,25 @@ def _new_people(fitted: Fitted, table: Table) -> tuple[Cohort, np.ndarray]:
         added=read_added(study.stan_data, table, fitted.added_levels),
     )
     return cohort, notes
+
+
+def _note_extremes(cohort: Cohort, notes: np.ndarray, workers: Workers) -> np.ndarray:
+    standardised = {
+        **dict(zip(cohort.gate.names, cohort.z.T, strict=True)),
+        **dict(zip(cohort.experts.names, cohort.x.T, strict=True)),
+        **{outcome.name: outcome.linear * (outcome.side == 0) for outcome in cohort.outcomes},
+    }
+    far = pd.DataFrame(standardised).abs() > _FAR
+    people = np.flatnonzero(far.any(axis=1))
+    if len(people):
+        workers.progress.say(
+            f"{counted(len(people), 'person is', 'people are')} far outside the fitted cohort in "
+            f"{listed(far.columns[far.any()].tolist())}. Check the units. Their rows have a note."
+        )
+    for person, own in zip(people, far.to_numpy()[people], strict=True):
+        extreme = f"extreme {', '.join(far.columns[own])}"
+        notes[person] = "; ".join(filter(None, [notes[person], extreme]))
+    return notes
 
 
 def _tell(fitted: Fitted, cohort: Cohort, workers: Workers) -> None:

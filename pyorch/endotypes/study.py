@@ -210,6 +210,8 @@ def _explain(error: Any, source: str) -> str:
         reason = 'name at least one under [outcomes], such as bmi = { family = "normal" }.'
     elif error["type"] == "value_error":
         reason = str(error["ctx"]["error"])
+    elif error["type"] == "model_type":
+        reason = f"give its settings in braces, such as {{}}. It is {error['input']!r:.60}."
     else:
         reason = f"{error['msg'][0].lower()}{error['msg'][1:]}, and it is {error['input']!r:.60}."
     return f"{source}{', ' if place else ''}{place}: {reason}"

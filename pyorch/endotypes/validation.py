@@ -18,9 +18,10 @@ from pyorch.endotypes.unseen import Unseen
 from pyorch.stan.draws import Draws
 
 _POSTERIOR_DRAWS = 40
-_RESAMPLES = 200
+_RESAMPLES = 400
 _FOLDS = 10
-_PRIOR_SD = 3.0  # on the log odds, which keeps a class with no events finite
+_PRIOR_SD = 3.0  # of a slope on the log odds, which keeps it finite
+_GATE_SCALE = 3.0  # puts a probability on about the scale of a standardised covariate
 _Z = 1.959964
 
 
@@ -39,7 +40,7 @@ def validation_tables(
         column, rng = columns[number], mixture.workers.rng("validation", number)
         rows, z = column.people, mixture.cohort.z[column.people, 1:]
         return (
-            class_differences(column, z, membership[rows], drawn[:, rows], rng),
+            class_differences(column, z, gate[rows], membership[rows], drawn[:, rows], rng),
             _gain(column, z, gate[rows], membership[rows], rng),
         )
 
@@ -71,12 +72,13 @@ class _Regression:
         centre = np.zeros(classes + self.x.shape[1])
         centre[:classes] = logit(np.clip(overall, 1e-4, 1 - 1e-4)) if self.binary else overall
         # The second stage's responses are already smoothed, so it needs no prior.
-        ridge = _PRIOR_SD**-2 if self.binary and y.ndim == 1 else 1e-6
+        ridge = np.full(len(centre), _PRIOR_SD**-2 if self.binary and y.ndim == 1 else 1e-6)
+        ridge[:classes] /= 10
         coefficients = centre if start is None else start
         for _ in range(100 if self.binary else 1):
             score, information = self._score(coefficients, y, p, weights)
             step = np.linalg.solve(
-                information + ridge * np.eye(len(centre)), score - ridge * (coefficients - centre)
+                information + np.diag(ridge), score - ridge * (coefficients - centre)
             )
             size = np.abs(step).max()
             coefficients = coefficients + step / (max(size, 1) if self.binary else 1)
@@ -103,6 +105,7 @@ class _Regression:
 def class_differences(
     column: Unseen,
     z: np.ndarray,
+    gate: np.ndarray,
     membership: np.ndarray,
     drawn: np.ndarray,
     rng: np.random.Generator,
@@ -110,33 +113,41 @@ def class_differences(
     """Each class's mean, and its adjusted contrast with the last class.
 
     The first regression includes the gate's covariates `z`, whose own effects would otherwise be
-    magnified. The second projects its predictions onto the adjustment that was asked for.
+    magnified. It includes the gate's probabilities too, so that the classes' effects come from the
+    outcomes alone, whatever shape the effect of `z` has. The second projects its predictions onto
+    the adjustment that was asked for.
+
     Intervals come from a Bayesian bootstrap, with a posterior draw of the memberships in each.
     """
-    y, classes = column.values, membership.shape[1]
-    full = _Regression(np.hstack([z, column.adjusters]), column.binary)
+    people, classes = membership.shape
+    x = np.hstack([z, column.adjusters, _GATE_SCALE * gate[:, 1:]])
+    # Reweighting cannot make an event, so each class gets half of one and half a non-event, which
+    # is Jeffreys' prior. These imaginary people have the class's mean covariates.
+    imagined = np.repeat(np.eye(classes), 2 * column.binary, axis=0)
+    typical = imagined @ (membership.T @ x / (membership.sum(axis=0)[:, None] + 1e-12))
+    y = np.r_[column.values, np.arange(len(imagined)) % 2]
+    sizes = np.r_[np.ones(people), np.full(len(imagined), 0.5)]
+    full = _Regression(np.vstack([x, typical]) - x.mean(axis=0), column.binary)
     asked = _Regression(column.adjusters, column.binary)
 
     def estimate(
         p: np.ndarray, weights: np.ndarray, starts: tuple[np.ndarray | None, np.ndarray | None]
     ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-        first = full.fit(y, p, weights, starts[0])
-        expected = full.by_class(first)
+        first = full.fit(y, np.vstack([p, imagined]), weights, starts[0])
+        expected, weights = full.by_class(first)[:people], weights[:people]
         second = asked.fit(expected, p, weights, starts[1])
         means = (weights @ (p * expected)) / (weights @ p + 1e-12)
-        means = logit(means.clip(1e-9, 1 - 1e-9)) if column.binary else means
         return np.array([means, second[:classes] - second[classes - 1]]), (first, second)
 
-    found, starts = estimate(membership, np.ones(len(y)), (None, None))
+    found, starts = estimate(membership, sizes, (None, None))
     again = [
-        estimate(drawn[n % len(drawn)], rng.exponential(size=len(y)), starts)[0]
+        estimate(drawn[n % len(drawn)], rng.gamma(sizes, size=len(y)), starts)[0]
         for n in range(_RESAMPLES)
     ]
-    means, effects = (
-        found + np.multiply.outer([0, -_Z, _Z], np.std(again, axis=0, ddof=1))
-    ).swapaxes(0, 1)
+    ends = np.quantile(again, [0.025, 0.975], axis=0, method="weibull")
+    means, effects = np.array([found, *ends]).swapaxes(0, 1)
     if column.binary:
-        means, effects = expit(means), np.exp(effects.clip(max=700))
+        effects = np.exp(effects.clip(max=700))
     effects[:, -1] = np.nan
     return pd.DataFrame(
         {
@@ -163,10 +174,10 @@ def _gain(
     The baseline has the gate's probabilities too, or their curvature could pass for a gain.
     """
     y, one = column.values, np.ones((len(column.values), 1))
-    baseline = np.hstack([z, column.adjusters, 3 * gate[:, 1:]])
+    baseline = np.hstack([z, column.adjusters, _GATE_SCALE * gate[:, 1:]])
     fold = rng.permutation(len(y)) % _FOLDS
     predicted = np.zeros((2, len(y)))
-    for row, x in enumerate((baseline, np.hstack([baseline, 3 * membership[:, 1:]]))):
+    for row, x in enumerate((baseline, np.hstack([baseline, _GATE_SCALE * membership[:, 1:]]))):
         regression, start = _Regression(x - x.mean(axis=0), column.binary), None
         for held in (fold == number for number in range(_FOLDS)):
             start = regression.fit(y, one, 1.0 * ~held, start)

@@ -46,9 +46,13 @@ def convergence(draws: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def moves(draws: np.ndarray) -> np.ndarray:
+    """Fixed entries, such as a correlation matrix's diagonal, have nothing to converge to."""
+    return np.ptp(draws, axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
+
+
 def diagnose(draws: np.ndarray, divergences: int) -> Diagnosis:
-    # Fixed entries, such as a correlation matrix's diagonal, have nothing to converge to.
-    moving = np.ptp(draws, axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
+    moving = moves(draws)
     if not moving.any():
         return Diagnosis(np.inf, 0.0, 0.0, divergences)
     found = convergence(draws[:, :, moving])

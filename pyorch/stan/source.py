@@ -113,7 +113,7 @@ def read_source(path: Path) -> Source:
                 )
             found = [p for p in (path.parent / included, SHIPPED / included) if p.is_file()]
             if not found:
-                raise InputError(f"{file}: #include {included} is not in {path.parent}.")
+                raise InputError(f"{file}: #include {included} is not beside {path.name}.")
             if str(included) not in files:
                 add(str(included), found[0])
 

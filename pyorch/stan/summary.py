@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from arviz_base import from_dict
 
-from pyorch.stan.diagnostics import convergence
+from pyorch.stan.diagnostics import convergence, moves
 from pyorch.stan.draws import Draws, stack
 from pyorch.stan.sampling import CHAINS, Posterior, divergent
 from pyorch.stan.search import Start
@@ -111,7 +111,10 @@ def summarise(values: np.ndarray, posterior: Posterior) -> pd.DataFrame:
     if posterior.resampled:
         size = posterior.reported.diagnosis.least_ess
         return table.assign(ess_bulk=size, ess_tail=size, r_hat=np.nan)
-    return table.assign(**convergence(values.reshape(CHAINS, -1, values.shape[1])))
+    chains = values.reshape(CHAINS, -1, values.shape[1])
+    with np.errstate(all="ignore"):
+        moving = moves(chains)
+    return table.join(pd.DataFrame(convergence(chains))[moving])
 
 
 def write_posterior(

@@ -67,7 +67,7 @@ class Factor:
                 )
             low, *inner, high = _round_knots(knots)
             placed = {"df": None, "knots": self.options.get("knots", inner)}
-            state = {"rounded": True}
+            state = {}
             self._spline(values, state, placed | {"lower_bound": low, "upper_bound": high})
         return {name: np.asarray(value).tolist() for name, value in state.items()}
 

@@ -46,8 +46,11 @@ def _finding(run: Run) -> list[str]:
             )
         paragraphs.append(text)
     if not paragraphs:
-        paragraphs.append("These runs cannot be ranked: they do not explain the same observations.")
-    if len(pairs := run.table("memberships")):
+        paragraphs.append(
+            "These runs cannot be ranked: they are not known to explain the same observations."
+        )
+    pairs, mixed = run.table("memberships"), table["run"][table["classes"] > 1]
+    if len(pairs := pairs[pairs["run"].isin(mixed) & pairs["other"].isin(mixed)]):
         least = pairs.loc[pairs["same_class"].idxmin()]
         paragraphs.append(
             f"{least['run']} and {least['other']}{', the least alike,' * (len(pairs) > 1)} put "

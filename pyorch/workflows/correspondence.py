@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from pyorch.endotypes import disclosure
 from pyorch.endotypes.labels import matching
 from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
@@ -52,9 +53,7 @@ def estimates_table(runs: dict[str, Run]) -> pd.DataFrame:
         if run.analysis == "endotypes":
             sizes = np.array(run.results["shares"]) * run.results["people"]
             withheld |= table["class"].isin(np.flatnonzero(sizes < SMALLEST_COUNT) + 1)
-            withheld |= np.array(
-                [[r.outcome, r.term] in run.results["rare_terms"] for r in table.itertuples()]
-            )
+            withheld |= disclosure.withheld(run, table)
             withheld |= (table["part"] == "added") & bool(run.results.get("rare_added"))
         else:
             table = table.assign(outcome="")

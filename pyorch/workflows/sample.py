@@ -183,5 +183,11 @@ def _write_mode(draft: Draft, folder: str, region: Region, blocks: Blocks) -> No
     }
     draft.write_tables(tables, folder)
     names = [name for part in _PARTS for name in blocks[part] if name in posterior.draws.variables]
-    variables = {name: posterior.draws[name] for name in names}
+    variables = {}
+    for name in names:
+        if (array := posterior.draws[name]).dtype == float:
+            variables[name] = array
+        else:  # netCDF holds no tuple or complex number, so each entry stands alone
+            terms, values = summary.scalars(posterior.draws, [name])
+            variables |= dict(zip(terms, values.T, strict=True))
     summary.write_posterior(draft.path / folder / "posterior.nc", posterior, variables)

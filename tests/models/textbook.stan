@@ -30,4 +30,5 @@ model {
 }
 generated quantities {
   real next = normal_rng(mu, tau);
+  tuple(real, int) pair = (mu, 1);
 }

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pyorch.endotypes.disclosure import withheld
 from pyorch.endotypes.report.summaries import class_table, shown_classes
 from pyorch.reporting import theme
 from pyorch.reporting.page import Grid, Plot, Section, with_interval
@@ -90,13 +91,15 @@ def _gate(effects: pd.DataFrame, design: dict, curves: pd.DataFrame | None) -> F
 
 def outcome_section(run: Run) -> Section:
     curves, outcomes = class_table(run, "curves"), _design(run)["outcomes"]
+    curves, classes = curves[~withheld(run, curves)], shown_classes(run)
     estimates = pd.concat([_estimates(run, "outcome"), _estimates(run, "scale")])
-    rows = [
-        [name, "residual SD" if (part, term) == ("scale", "sigma") else term, *_intervals(own)]
-        for name, of_outcome in estimates.groupby("outcome", sort=False)
-        for (part, term), own in of_outcome.groupby(["part", "term"], sort=False)
-    ]
-    header = ["Outcome", "Term", *(f"Class {k}" for k in shown_classes(run))]
+    rows = []
+    for name, of_outcome in estimates.groupby("outcome", sort=False):
+        for (part, term), own in of_outcome.groupby(["part", "term"], sort=False):
+            label = "residual SD" if (part, term) == ("scale", "sigma") else term
+            cells = dict(zip(own["class"], _intervals(own), strict=True))
+            rows.append([name, label, *(cells.get(k, "–") for k in classes)])
+    header = ["Outcome", "Term", *(f"Class {k}" for k in classes)]
     parts: list[str | Plot | Grid] = [
         Plot(
             "outcomes",
@@ -110,7 +113,7 @@ def outcome_section(run: Run) -> Section:
             header, rows, 2, "All coefficients (on the log or logit scale where the family has one)"
         ),
     ]
-    if any(outcome for outcome, _ in run.results["rare_terms"]):
+    if run.results.get("rare_in_class") or any(name for name, _ in run.results["rare_terms"]):
         parts.append(_WITHHELD)
     added = run.table("estimates").query("part == 'added'")
     if run.results.get("rare_added"):
@@ -131,8 +134,10 @@ def outcome_section(run: Run) -> Section:
 def _outcomes(curves: pd.DataFrame, outcomes: list[dict]) -> Figure:
     figure, all_axes = theme.panels(len(outcomes))
     for axes, outcome in zip(all_axes, outcomes, strict=True):
-        _bands(axes, curves[curves["outcome"] == outcome["name"]])
         axes.set_title(theme.short(outcome["name"]))
+        if (own := curves[curves["outcome"] == outcome["name"]]).empty:
+            continue
+        _bands(axes, own)
         if outcome["family"] == "lognormal":
             axes.set_yscale("log")
         low, high = axes.get_ylim()
@@ -198,8 +203,7 @@ def _design(run: Run) -> dict:
 
 def _estimates(run: Run, part: str) -> pd.DataFrame:
     table = class_table(run, "estimates").astype({"class": int})
-    rare = [[row.outcome, row.term] in run.results["rare_terms"] for row in table.itertuples()]
-    return table[(table["part"] == part) & ~np.array(rare, dtype=bool)]
+    return table[(table["part"] == part) & ~withheld(run, table)]
 
 
 def _intervals(rows: pd.DataFrame) -> list[str]:

@@ -129,7 +129,7 @@ def show(results: dict[str, list[Result]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5, help="runs of pyorch and of nutpie")
+    parser.add_argument("--seeds", type=int, default=3, help="runs of pyorch and of nutpie")
     parser.add_argument("--no-plain", action="store_true", help="skip the slow plain workflow")
     arguments = parser.parse_args()
 

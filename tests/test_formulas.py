@@ -57,7 +57,10 @@ def test_bs_is_the_cubic_b_spline_basis_with_round_knots_at_the_ends_and_the_med
     expected = BSpline.design_matrix(x, knots, 3).toarray()[:, 1:]
     assert columns("bs(x, df=4)").to_numpy()[:, 1:] == pytest.approx(expected)
     by_group = columns("bs(x, df=4) * h").to_numpy()
-    assert np.linalg.matrix_rank(by_group) == 5 * FRAME["h"].nunique()
+    rank, basis = np.linalg.matrix_rank, np.column_stack([np.ones(len(x)), expected])
+    theirs = np.hstack([basis * own[:, None] for own in pd.get_dummies(FRAME["h"]).to_numpy().T])
+    assert rank(by_group) == 5 * FRAME["h"].nunique()
+    assert by_group.shape[1] == rank(theirs) == rank(np.hstack([by_group, theirs]))
 
 
 def test_levels_are_named_and_the_reference_can_be_chosen():

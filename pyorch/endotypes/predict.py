@@ -67,7 +67,7 @@ def predict(
         inputs = [*_paths(run), *_paths(table)]
         target = stack.enter_context(replacing(Path(out), overwrite, inputs)) if out else None
         cohort, notes = _new_people(fitted, _read(fitted, table))
-        notes = _note_extremes(cohort, notes, workers)
+        _note_extremes(cohort, notes, workers)
         _tell(fitted, cohort, workers)
         program = build(fitted.source, workers)
         # Beside the output, since the system's temporary folder may be outside an enclave.
@@ -152,7 +152,8 @@ def _new_people(fitted: Fitted, table: Table) -> tuple[Cohort, np.ndarray]:
     return cohort, notes
 
 
-def _note_extremes(cohort: Cohort, notes: np.ndarray, workers: Workers) -> np.ndarray:
+def _note_extremes(cohort: Cohort, notes: np.ndarray, workers: Workers) -> None:
+    """Add to `notes` in place."""
     standardised = {
         **dict(zip(cohort.gate.names, cohort.z.T, strict=True)),
         **dict(zip(cohort.experts.names, cohort.x.T, strict=True)),
@@ -168,7 +169,6 @@ def _note_extremes(cohort: Cohort, notes: np.ndarray, workers: Workers) -> np.nd
     for person, own in zip(people, far.to_numpy()[people], strict=True):
         extreme = f"extreme {', '.join(far.columns[own])}"
         notes[person] = "; ".join(filter(None, [notes[person], extreme]))
-    return notes
 
 
 def _tell(fitted: Fitted, cohort: Cohort, workers: Workers) -> None:

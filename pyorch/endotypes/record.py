@@ -46,14 +46,14 @@ def write_fit(draft: Draft, counts: list[Count], chosen: Count, rival: Rival | N
 
     best = weighing.regions[0]
     draws = mixture.posterior(best)[0].draws
-    curve_draws = _affordable(curves.DRAWS, best)
+    curve_draws = draws.thin(_affordable(curves.DRAWS, best))
 
     def of_members() -> Tables:
         tables = _mode_tables(draft, "", mixture, best)
         probabilities = tables["membership"].iloc[:, 1:].to_numpy()
         return tables | {
             "certainty": membership.certainty_table(probabilities),
-            "curves": curves.outcome_curves(mixture, draws.thin(curve_draws), probabilities),
+            "curves": curves.outcome_curves(mixture, curve_draws, probabilities),
         }
 
     def of_replicates() -> Tables:
@@ -66,7 +66,7 @@ def write_fit(draft: Draft, counts: list[Count], chosen: Count, rival: Rival | N
         of_members,
         of_replicates,
         lambda: {"loo": _loo_table(chosen, rival)},
-        lambda: {"gate_curves": curves.gate_curves(mixture, draws.thin(curve_draws))},
+        lambda: {"gate_curves": curves.gate_curves(mixture, curve_draws)},
         lambda: {"prior_predictive": prior_table(mixture)},
         lambda: _search_tables(chosen) | start_tables(mixture, weighing),
         lambda: {

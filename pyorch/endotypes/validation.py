@@ -102,6 +102,11 @@ class _Regression:
         return weighted @ (y - mean), weighted @ jacobian
 
 
+def _known_beforehand(column: Unseen, z: np.ndarray, gate: np.ndarray) -> np.ndarray:
+    """The regressors that owe nothing to a person's outcomes."""
+    return np.hstack([z, column.adjusters, _GATE_SCALE * gate[:, 1:]])
+
+
 def class_differences(
     column: Unseen,
     z: np.ndarray,
@@ -120,7 +125,7 @@ def class_differences(
     Intervals come from a Bayesian bootstrap, with a posterior draw of the memberships in each.
     """
     people, classes = membership.shape
-    x = np.hstack([z, column.adjusters, _GATE_SCALE * gate[:, 1:]])
+    x = _known_beforehand(column, z, gate)
     # Reweighting cannot make an event, so each class gets half of one and half a non-event, which
     # is Jeffreys' prior. These imaginary people have the class's mean covariates.
     imagined = np.repeat(np.eye(classes), 2 * column.binary, axis=0)
@@ -174,7 +179,7 @@ def _gain(
     The baseline has the gate's probabilities too, or their curvature could pass for a gain.
     """
     y, one = column.values, np.ones((len(column.values), 1))
-    baseline = np.hstack([z, column.adjusters, _GATE_SCALE * gate[:, 1:]])
+    baseline = _known_beforehand(column, z, gate)
     fold = rng.permutation(len(y)) % _FOLDS
     predicted = np.zeros((2, len(y)))
     for row, x in enumerate((baseline, np.hstack([baseline, _GATE_SCALE * membership[:, 1:]]))):

@@ -7,12 +7,13 @@ from pyorch.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
     from pyorch.endotypes.fit import fit
-    from pyorch.endotypes.fitted import export
     from pyorch.endotypes.predict import predict
     from pyorch.endotypes.starter import init
     from pyorch.runs.run import Run, load_run
+    from pyorch.scores.score import score
     from pyorch.workflows.compare import compare
     from pyorch.workflows.demo import demo
+    from pyorch.workflows.export import export
     from pyorch.workflows.models import check_model, copy_model, diff_models, list_models
     from pyorch.workflows.reopen import list_runs, report
     from pyorch.workflows.sample import sample
@@ -36,6 +37,7 @@ __all__ = [
     "predict",
     "report",
     "sample",
+    "score",
     "setup",
 ]
 
@@ -47,7 +49,7 @@ _HOMES = {
     "copy_model": "workflows.models",
     "demo": "workflows.demo",
     "diff_models": "workflows.models",
-    "export": "endotypes.fitted",
+    "export": "workflows.export",
     "fit": "endotypes.fit",
     "init": "endotypes.starter",
     "list_models": "workflows.models",
@@ -56,6 +58,7 @@ _HOMES = {
     "predict": "endotypes.predict",
     "report": "workflows.reopen",
     "sample": "workflows.sample",
+    "score": "scores.score",
     "setup": "workflows.setup",
 }
 

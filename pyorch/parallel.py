@@ -71,6 +71,11 @@ class Workers:
                         child.kill()
                 raise
 
+    def check_running(self) -> None:
+        """For a long task in Python to call often, so that an error or Ctrl-C can stop it."""
+        if self._stopping.is_set():
+            raise InterruptedError
+
     def run(
         self,
         command: Sequence[str],
@@ -94,8 +99,7 @@ class Workers:
         ):
             self._children.add(child)
             try:
-                if self._stopping.is_set():
-                    raise InterruptedError
+                self.check_running()
                 for line in child.stdout or ():
                     lines.append(line.rstrip())
                     if on_line:

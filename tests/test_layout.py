@@ -8,7 +8,7 @@ import pyorch
 LAYERS = [
     {"cli"},
     {"workflows"},
-    {"endotypes"},
+    {"endotypes", "scores"},
     {"reporting"},
     {"stan"},
     {"runs"},

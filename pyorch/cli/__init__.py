@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
@@ -17,6 +18,8 @@ def main(arguments: list[str] | None = None) -> None:
     # The libraries' million objects are never garbage, and searching them costs a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # NumPy's idle threads would spin. All parallel work goes through Workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         status = app(arguments, exit_on_error=False)
     except CycloptsError:  # already explained

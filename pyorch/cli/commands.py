@@ -1,8 +1,10 @@
 """Arguments in, a short summary out."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -10,6 +12,9 @@ import pyorch
 from pyorch.cli.models import models
 from pyorch.cli.printing import print_table, summarise
 from pyorch.options import DRAWS, FigureFormat, Method
+from pyorch.scores.settings import Settings
+
+Files = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 app = App(
     name="pyorch",
@@ -136,15 +141,58 @@ def predict(
 
 @app.command(sort_key=5)
 def export(run: str, /, *, out: Path, overwrite: bool = False) -> None:
-    """Write a fitted model, with no person in it, for another centre to predict with.
+    """Write a fit's model for another centre, or a score's weights for plink2.
 
     Args:
         run: A name under runs/, or a path.
-        out: The JSON file to write.
+        out: The file to write, which has no person in it.
         overwrite: Replace it if it exists.
     """
-    pyorch.export(run, out, overwrite=overwrite)
-    print(f"Wrote {out}. To use it: pyorch predict {out} TABLE --out FILE")
+    opened = pyorch.load_run(run)
+    pyorch.export(opened, out, overwrite=overwrite)
+    command = ["pyorch", "predict", str(out), "TABLE", "--out", "FILE"]
+    if opened.analysis == "score":
+        from pyorch.scores.export import plink_command
+
+        command = ["plink2", "--pfile", "COHORT", *plink_command(opened, out)]
+    print(f"Wrote {out}. To use it: {shlex.join(command)}")
+
+
+@app.command(sort_key=5.5)
+def score(
+    *,
+    sumstats: Path | None = None,
+    panel: Files = None,
+    genotypes: Files = None,
+    weights: str | None = None,
+    columns: str | None = None,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    no_report: bool = False,
+    common: Common | None = None,
+) -> int:
+    """Compute a genotypic risk score for each associated region, and their total.
+
+    Args:
+        sumstats: GWAS summary statistics, plain or compressed.
+        panel: Genotypes from which to estimate LD.
+        genotypes: The cohort's. Each is bed, pgen, VCF, BCF or BGEN: a file, or 'chr*.pgen'.
+        weights: In place of --sumstats and --panel: an earlier run, its weights.csv, or a PGS
+            Catalog file.
+        columns: For an unknown format, such as variant=SNP,effect_allele=A2,beta=B,p=P.
+        no_report: Leave the report for `pyorch report` to write later.
+    """
+    common = common or Common()
+    options = vars(settings or Settings()) | vars(common)
+    run = pyorch.score(
+        sumstats,
+        panel,
+        genotypes,
+        weights=weights,
+        columns=columns,
+        report=not no_report,
+        **options,
+    )
+    return summarise(run, common.quiet)
 
 
 @app.command(sort_key=6)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pyorch.errors import counted
 from pyorch.runs.run import Run
 
 _VERDICTS = {
@@ -32,11 +33,24 @@ def summarise(run: Run, quiet: bool) -> int:
                 f"{run.results['people']:,} people; class shares {shares}. {verdict}".strip(),
                 end="\n\n",
             )
+        if run.analysis == "score":
+            print(
+                f"{counted(run.results['people'], 'person', 'people')} scored on "
+                + counted(run.results["variants"], "variant")
+                + (
+                    f" in {counted(run.results['regions'], 'region')}."
+                    if run.results["regions"]
+                    else "."
+                ),
+                end="\n\n",
+            )
     for check in run.checks:
         if not quiet or check.status == "fail":
             print(f"  {check.status.upper()}  {check.name}: {check.message}")
     if not quiet:
-        print(f"\nTables: {os.path.relpath(run.path)}\nReport: {os.path.relpath(run.report_path)}")
+        print(f"\nTables: {os.path.relpath(run.path)}")
+        if run.report_path.exists():
+            print(f"Report: {os.path.relpath(run.report_path)}")
     return 0 if run.passed else 3
 
 

@@ -47,7 +47,7 @@ class Fitted:
 def load_fitted(model: str | Path | Run) -> Fitted:
     """From a run, or from a file that `export` wrote."""
     if isinstance(model, Run) or not Path(model).is_file():
-        return _from_content(_content(_endotype_run(model)))
+        return _from_content(_content(load_run(model, "endotypes")))
     try:
         content = json.loads(Path(model).read_text(encoding="utf-8"))
         if content["kind"] != _KIND:
@@ -64,30 +64,17 @@ def load_fitted(model: str | Path | Run) -> Fitted:
         ) from None
 
 
-def export(run: str | Path | Run, out: str | Path, *, overwrite: bool = False) -> Path:
-    """Write the fitted model to one JSON file with no person in it, for `predict` elsewhere.
-
-    Args:
-        run: A name under runs/, a path, or what `fit` returned.
-        out: The file to write.
-        overwrite: Replace `out` if it exists.
-    """
-    run = _endotype_run(run)
+def export_model(run: Run, out: Path, overwrite: bool) -> Path:
+    """Write the fitted model to one JSON file with no person in it, for `predict` elsewhere."""
+    run = load_run(run, "endotypes")
     content = _content(run)
     _refuse_disclosure(run)
     for outcome in content["design"]["outcomes"]:
         # These may come from a single person's cell, and prediction uses the study's own.
         del outcome["lower_limit"], outcome["upper_limit"]
-    with replacing(Path(out), overwrite) as temporary:
+    with replacing(out, overwrite) as temporary:
         temporary.write_text(json.dumps(content, ensure_ascii=False) + "\n", encoding="utf-8")
-    return Path(out)
-
-
-def _endotype_run(name: str | Path | Run) -> Run:
-    run = load_run(name)
-    if run.analysis != "endotypes":
-        raise InputError(f"Run {run.name} comes from `pyorch {run.analysis}`, not `pyorch fit`.")
-    return run
+    return out
 
 
 def _content(run: Run) -> dict[str, Any]:

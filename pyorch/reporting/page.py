@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
@@ -50,9 +49,11 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
 
 
-def fixed(value: float, decimals: int = 1) -> str:
+def fixed(value: float | None, decimals: int = 1) -> str:
     """A number to a set precision, or a dash if it is missing."""
-    return "–" if pd.isna(value) else f"{value:z,.{decimals}f}".replace("-", "−")
+    return (
+        "–" if value is None or math.isnan(value) else f"{value:z,.{decimals}f}".replace("-", "−")
+    )
 
 
 def with_error(value: float, error: float, decimals: int = 1) -> str:

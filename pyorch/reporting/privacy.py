@@ -49,3 +49,24 @@ def inner_range(
         values[present], [tail, 1 - tail], weights=weights, method="inverted_cdf"
     )
     return float(low), float(high)
+
+
+def shown_histogram(values: np.ndarray) -> list[tuple[float, float, int]]:
+    """Each bin's ends and count. Small bins are merged, and the end bins take in the tails."""
+    if len(values) < 4 * SMALLEST_COUNT or (sd := values.std()) < 1e-12:
+        return []
+    # Round edges, which are no one's value.
+    width = float(f"{sd / min(max(len(values) ** (1 / 3) / 3, 1.5), 5):.1g}")
+    low, high = inner_range(values, tail=0)
+    first, last = round(low / width), round(high / width)
+    counts = np.bincount((np.round(values / width).clip(first, last) - first).astype(int))
+    ends, totals = [-1], [SMALLEST_COUNT]
+    for place, count in enumerate(counts.tolist()):
+        if is_small(totals[-1]):
+            ends[-1], totals[-1] = place, totals[-1] + count
+        else:
+            ends, totals = [*ends, place], [*totals, count]
+    while totals[-1] < SMALLEST_COUNT:
+        ends, totals = [*ends[:-2], ends[-1]], [*totals[:-2], sum(totals[-2:])]
+    edges = [(first + end + 0.5) * width for end in ends]
+    return list(zip(edges, edges[1:], totals[1:], strict=False))

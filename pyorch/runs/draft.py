@@ -17,10 +17,10 @@ from filelock import FileLock, Timeout
 
 from pyorch.errors import InputError
 from pyorch.runs.run import FORMAT, RUNS, Check, Run, load_run, read_manifest
-from pyorch.tables.writer import text_columns, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
 
 Timings = dict[str, dict[str, float]]
 
@@ -71,6 +71,8 @@ class Draft:
         write_json(self.path / "run.json", self.manifest)
 
     def write_table(self, name: str, table: "pd.DataFrame") -> None:
+        from pyorch.tables.writer import text_columns, write_csv
+
         (self.path / name).parent.mkdir(exist_ok=True)
         write_csv(table, self.path / f"{name}.csv")
         self.manifest["tables"][name] = {"text": text_columns(table)}
@@ -78,6 +80,12 @@ class Draft:
     def write_tables(self, tables: dict[str, "pd.DataFrame"], folder: str = "") -> None:
         for name, table in tables.items():
             self.write_table(f"{folder}/{name}" if folder else name, table)
+
+    def write_frames(self, tables: dict[str, "pl.DataFrame"]) -> None:
+        from pyorch.tables.frames import write_frame
+
+        for name, table in tables.items():
+            self.manifest["tables"][name] = {"text": write_frame(table, self.path / f"{name}.csv")}
 
     def finish(self, checks: list[Check], results: dict[str, Any], timings: Timings) -> Run:
         shutil.rmtree(self.scratch)

@@ -9,6 +9,7 @@ from pyorch.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
     import xarray as xr
 
 FORMAT = 1
@@ -73,12 +74,20 @@ class Run:
         """One of the run's CSV files, such as "estimates" or "membership"."""
         from pyorch.tables.writer import read_csv
 
-        tables = self.manifest["tables"]
-        if name not in tables:
+        return read_csv(self.table_path(name), self.manifest["tables"][name]["text"])
+
+    def frame(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
+        """One of a score's tables, for Polars."""
+        from pyorch.tables.frames import read_frame
+
+        return read_frame(self.table_path(name), self.manifest["tables"][name]["text"], columns)
+
+    def table_path(self, name: str) -> Path:
+        if name not in (tables := self.tables):
             raise InputError(f'Run {self.name} has no table "{name}". {suggestion(name, tables)}')
         if not (path := self.path / f"{name}.csv").is_file():
-            raise InputError(f"{path} is missing. Restore it, or fit again with --overwrite.")
-        return read_csv(path, tables[name]["text"])
+            raise InputError(f"{path} is missing. Restore it, or run again with --overwrite.")
+        return path
 
     def posterior(self, mode: int = 1) -> "xr.DataTree":
         """The draws from one mode, in the form that ArviZ takes."""
@@ -104,10 +113,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def load_run(run: "str | Path | Run") -> Run:
-    """Open a finished run by its name under runs/, or by its path."""
-    if isinstance(run, Run):
-        return run
+def load_run(run: "str | Path | Run", analysis: str | None = None) -> Run:
+    """Open a finished run by its name under runs/, or by its path. It must be of `analysis`."""
+    opened = run if isinstance(run, Run) else _open(run)
+    if analysis and opened.analysis != analysis:
+        found, wanted = (name.replace("endotypes", "fit") for name in (opened.analysis, analysis))
+        raise InputError(f"Run {opened.name} comes from `pyorch {found}`, not `pyorch {wanted}`.")
+    return opened
+
+
+def _open(run: str | Path) -> Run:
     named = RUNS / run
     folder = named if len(Path(run).parts) == 1 and named.is_dir() else Path(run)
     if not folder.is_dir():

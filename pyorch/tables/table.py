@@ -78,8 +78,11 @@ _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:
     """`first`, with the columns of `other` beside it, missing where `other` lacks the person."""
-    ours, theirs = first.ids(id_name), other.ids(id_name)
-    key = other[id_name]
+    key = other["id" if id_name not in other and "id" in other else id_name]  # as in scores.csv
+    ours, theirs = first.ids(id_name), other.ids(key.name)
+    # pyorch's own tables put an apostrophe before an id that a spreadsheet would run.
+    known = set(ours)
+    theirs = np.array([p if p in known else p.removeprefix("'") for p in theirs], dtype=object)
     position = {person: row for row, person in enumerate(theirs)}
     rows = np.array([position.get(person, -1) for person in ours])
 
@@ -87,7 +90,6 @@ def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Tab
         return fold(person).removesuffix(".0").lstrip("0")
 
     unmatched = {loosely(person) for person in ours[rows < 0]}
-    known = set(ours)
     respelled = np.array([p not in known and loosely(p) in unmatched for p in theirs])
     if respelled.any():
         raise key.error(

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_ACTIVE = ("=", "+", "-", "@", "\t", "\r", "'")
+from pyorch.tables import ACTIVE
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     def guard(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_ACTIVE) else cell
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(ACTIVE) else cell
 
     guarded = table.rename(columns=guard)
     for name in text_columns(guarded):

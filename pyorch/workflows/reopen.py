@@ -1,5 +1,6 @@
 """Work on finished runs."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,12 @@ from pyorch.errors import InputError
 from pyorch.options import FigureFormat, check_options
 from pyorch.runs.run import RUNS, Run, load_run
 
+_WRITERS = {
+    "endotypes": ("endotypes.report", "write_report"),
+    "score": ("scores.report", "write_score_report"),
+    "sample": ("workflows.sample_report", "write_sample_report"),
+    "compare": ("workflows.compare_report", "write_compare_report"),
+}
 _RESULTS = ("people", "classes", "verdict", "log_evidence", "elpd_loo")
 
 
@@ -19,16 +26,8 @@ def report(run: str | Path | Run, *, figures: FigureFormat = "svg") -> Path:
     """
     check_options(figures=figures)
     run = load_run(run)
-    from pyorch.endotypes.report import write_report
-    from pyorch.workflows.compare_report import write_compare_report
-    from pyorch.workflows.sample_report import write_sample_report
-
-    writers = {
-        "endotypes": write_report,
-        "sample": write_sample_report,
-        "compare": write_compare_report,
-    }
-    return writers[run.analysis](run, figures)
+    module, writer = _WRITERS[run.analysis]
+    return getattr(import_module(f"pyorch.{module}"), writer)(run, figures)
 
 
 def list_runs() -> list[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""Regional genotypic risk scores from summary statistics."""

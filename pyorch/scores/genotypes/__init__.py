@@ -1,0 +1,162 @@
+"""Genotypes in any format, in one file or many, read in blocks and only where they are needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from pyorch.errors import InputError
+from pyorch.parallel import Workers
+from pyorch.scores.genotypes.bgen import Bgen
+from pyorch.scores.genotypes.paths import Paths, ending, genotype_files
+from pyorch.scores.genotypes.plink import Plink
+from pyorch.scores.genotypes.source import MISSING_CALL, Source, Wanted
+from pyorch.scores.genotypes.vcf import Vcf
+from pyorch.scores.variants import SITE
+
+Result = TypeVar("Result")
+
+FEWEST_FOR_FREQUENCY = 50  # people
+_BLOCK_CELLS = 2**18  # small enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Block:
+    """The next block overwrites `dosages`."""
+
+    rows: slice
+    dosages: np.ndarray  # variants by people, with the mean in place of a missing call
+    means: np.ndarray
+    calls: np.ndarray
+    uncalled: np.ndarray  # the person of each missing call
+
+
+class Genotypes:
+    """`role` is what messages call them: "panel" or "cohort"."""
+
+    def __init__(self, given: Paths, role: str, workers: Workers) -> None:
+        self.role, self._workers = role, workers
+        self.sources = [_open(path) for path in genotype_files(given)]
+        first = self.sources[0]
+        self.people = first.people
+        self._orders = [_order(first, source) for source in self.sources]
+        more = len(self.sources) - 1
+        self.name = first.path.name + (f" and {more} more" if more else "")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for source in self.sources for path in (source.path, *source.companions)]
+
+    @property
+    def chromosomes(self) -> set[int]:
+        return set().union(*(source.chromosomes for source in self.sources))
+
+    def find(self, wanted: Wanted, scratch: Path) -> pl.DataFrame:
+        """The wanted records, each with its `file` and `site`. Unknown text is null."""
+
+        def search(file: int) -> pl.DataFrame:
+            spool = scratch / f"{self.role}_{file}.pgen"
+            found = self.sources[file].find(wanted, spool, self._workers.check_running)
+            return found.with_columns(file=pl.lit(file, pl.UInt16))
+
+        found = pl.concat(self._workers.map(search, range(len(self.sources))), rechunk=True)
+        alleles, name = pl.col("first", "second"), pl.col("id")
+        return found.filter(pl.col("chromosome") > 0).with_columns(
+            SITE,
+            pl.when(~alleles.is_in(["0", ".", ""])).then(alleles.str.to_uppercase()),
+            pl.when(~name.is_in([".", ""])).then(name),
+        )
+
+    def blocks(self, records: pl.DataFrame) -> Iterator[Block]:
+        """Counts of each record's `second` allele.
+
+        With too few calls for a mean, a missing call takes the record's `expected` count, if any.
+        """
+        people = len(self.people)
+        files, indexes, alleles = (
+            records[name].to_numpy(writable=True) for name in ("file", "index", "allele")
+        )
+        expected = records["expected"].to_numpy() if "expected" in records.columns else None
+        size = max(min(_BLOCK_CELLS // people, records.height), 4)
+        buffer, ones = np.empty((size, people)), np.ones(people)
+        changes = [0, *np.flatnonzero(np.diff(files)) + 1, records.height] if len(files) else []
+        with ExitStack() as stack:
+            fills = {}
+            for begin, end in pairwise(changes):
+                if (file := files[begin]) not in fills:
+                    fills[file] = stack.enter_context(self.sources[file].reading())
+                for start in range(begin, end, size):
+                    self._workers.check_running()
+                    rows = slice(start, min(start + size, end))
+                    dosages = buffer[: rows.stop - start]
+                    fills[file](indexes[rows], alleles[rows], dosages)
+                    if (order := self._orders[file]) is not None:
+                        dosages[:] = dosages[:, order]
+                    yield _imputed(rows, dosages, ones, expected)
+
+    def by_file(
+        self, work: Callable[[pl.DataFrame], Result], records: pl.DataFrame
+    ) -> list[Result]:
+        """Work on each file's records, in parallel. They gain their `row` in `records`."""
+        parts = records.with_row_index("row").partition_by("file", maintain_order=True)
+        return self._workers.map(work, parts)
+
+    def survey(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Each record's `mean` count and number of `calls`, and for a panel whether it `varies`."""
+        means, calls = np.empty(records.height), np.empty(records.height)
+        varies = np.ones(records.height, bool)
+
+        def work(part: pl.DataFrame) -> None:
+            rows = part["row"].to_numpy()
+            for block in self.blocks(part):
+                means[rows[block.rows]], calls[rows[block.rows]] = block.means, block.calls
+                if self.role == "panel":
+                    varies[rows[block.rows]] = np.ptp(block.dosages, axis=1) > 1e-6
+
+        self.by_file(work, records.select("file", "index", "allele"))
+        return pl.DataFrame({"mean": means, "calls": calls, "varies": varies})
+
+
+def _imputed(
+    rows: slice, dosages: np.ndarray, ones: np.ndarray, expected: np.ndarray | None
+) -> Block:
+    people = len(ones)
+    gaps = np.flatnonzero(dosages < 0)
+    bounds = np.searchsorted(gaps, np.arange(len(dosages) + 1) * people)
+    missing = bounds[1:] - bounds[:-1]
+    calls = people - missing
+    means = (dosages @ ones - MISSING_CALL * missing) / np.maximum(calls, 1)
+    if len(gaps):
+        fill = means
+        if expected is not None:
+            given = expected[rows]
+            fill = np.where((calls < FEWEST_FOR_FREQUENCY) & ~np.isnan(given), given, means)
+        dosages.ravel()[gaps] = fill.repeat(missing)
+        gaps -= (np.arange(len(dosages)) * people).repeat(missing)
+    return Block(rows, dosages, means, calls, gaps)
+
+
+def _open(path: Path) -> Source:
+    readers: dict[str, Callable[[Path], Source]] = {".bed": Plink, ".pgen": Plink, ".bgen": Bgen}
+    try:
+        return readers.get(ending(path), Vcf)(path)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _order(first: Source, other: Source) -> np.ndarray | None:
+    """Where `other` has each of the people of `first`, if not in the same places."""
+    if other.people == first.people:
+        return None
+    if differing := set(other.people) ^ set(first.people):
+        raise InputError(
+            f"{first.path.name} and {other.path.name} must hold the same people, but "
+            f"{len(differing):,} are in only one of them. Score each batch of people apart."
+        )
+    place = {person: number for number, person in enumerate(other.people)}
+    return np.array([place[person] for person in first.people])

@@ -1,0 +1,173 @@
+"""The report of `pyorch score`."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from pyorch.errors import counted
+from pyorch.options import FigureFormat
+from pyorch.reporting.page import Grid, Plot, Section, number, write_page
+from pyorch.runs.run import Run
+from pyorch.scores import figures as draw
+from pyorch.scores.checks import frequency_pairs
+
+_REGIONS_SHOWN = 12
+_METHODS = {
+    "ridge": "with the panel's correlations shrunk by {:.3g} towards zero",
+    "truncate": "without the components that hold the last {:.3g} of the panel's variance",
+    "floor": "with the components whose eigenvalue is at least {:.3g} of the largest",
+    "exact": "with the full pseudoinverse of the panel's correlations",
+}
+
+
+def write_score_report(run: Run, figures: FigureFormat = "svg") -> Path:
+    regions, shapes = run.frame("regions"), run.frame("distributions")
+    solved = "manhattan" in run.tables
+    sections = [
+        _regions(run, regions, solved, not shapes.is_empty()) if run.results["regions"] else None,
+        _effects(run) if solved else None,
+        _matching(run),
+        _frequencies(run),
+        _distributions(shapes),
+    ]
+    finding = _finding(run, regions, solved, not shapes.is_empty())
+    return write_page(run, "Genotypic scores", finding, list(filter(None, sections)), figures)
+
+
+def _finding(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> list[str]:
+    results, settings = run.results, run.manifest["settings"]
+    source = run.manifest["inputs"][0]["file"]
+    people = (
+        counted(results["people"], "person", "people")
+        if results["people"] >= 5
+        else "fewer than 5 people"
+    )
+    scores = (
+        f"{counted(results['regions'], 'regional score')} and their total"
+        if results["regions"]
+        else "One score"
+    )
+    finding = [
+        f"{scores}, from {counted(results['variants'], 'variant')} in {source}, for {people}."
+    ]
+    finding += [f"Do not use the total. {c.message}" for c in run.checks if c.status == "fail"]
+    if regions.height > 1 and described:
+        name, variance = regions.select("region", pl.col("sd") ** 2).sort("sd").row(-1)
+        finding.append(
+            f"The region that varies most is {name}, with "
+            f"{variance / (regions['sd'] ** 2).sum():.0%} of the regions' summed variance."
+        )
+    if solved:
+        method = _METHODS[settings["ld"]].format(settings["shrinkage"])
+        finding.append(
+            f"Each region's effects were adjusted for LD {method}. A score is on the scale of the "
+            "effects, such as log odds, and a higher score means more of the trait."
+        )
+    else:
+        finding.append("The weights were applied as they are, with no adjustment for LD.")
+    if doubts := [check.name for check in run.checks if check.status == "warn"]:
+        finding.append(f"Before you use the scores, read the warnings below: {', '.join(doubts)}.")
+    return finding
+
+
+def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> Section:
+    settings = run.manifest["settings"]
+    header = [
+        "Region",
+        *["Lead variant", "p", "Rank of LD", "SD of the lead alone", "SD in the panel"] * solved,
+    ]
+    header.insert(3 if solved else 1, "Variants")
+    rows = []
+    for row in regions.sort(
+        "neg_log10_p" if solved else "variants", descending=True, maintain_order=True
+    ).iter_rows(named=True):
+        cells = [f"{row['variants']:,}"]
+        if solved:
+            spreads = (number(row[key], 2) for key in ("lead_sd", "panel_sd"))
+            cells = [row["lead"], _p(row["neg_log10_p"]), *cells, f"{row['rank']:,}", *spreads]
+        rows.append([row["region"], *cells, *([number(row["sd"], 2)] if described else ())])
+    grid = partial(Grid, header + ["SD in the cohort"] * described, labels=1 + solved)
+    parts: list[Plot | Grid] = [grid(rows[:_REGIONS_SHOWN])]
+    if rest := rows[_REGIONS_SHOWN:]:
+        parts.append(grid(rest, folded=counted(len(rest), "more region")))
+    if not solved:
+        return Section("Regions", "These are the regions of the run that made the weights.", parts)
+    caption = (
+        "Bars show the least p in each 2 Mb, on a square-root scale. Dots are the regions' lead "
+        "variants, and a diamond is the HLA region's. A bar above the dashed line with no dot on "
+        "it is a signal that the score lacks."
+    )
+    figure = partial(draw.manhattan, run.frame("manhattan"), regions, settings["p_lead"])
+    return Section(
+        "Regions",
+        f"Variants with p below {settings['p_variant']:g} that all three inputs share form a "
+        f"region until a gap of over {settings['gap'] / 1e6:g} Mb. It needs one with p below "
+        f"{settings['p_lead']:g}. A region is named for where it starts, and chr6:25–34 Mb is "
+        "always one region, chr6_HLA. An SD well above the lead variant's means several signals.",
+        [Plot("manhattan", caption, "manhattan.csv, regions.csv", figure), *parts],
+    )
+
+
+def _p(neg_log10: float) -> str:
+    power = math.ceil(round(neg_log10, 2))
+    return f"{max(10 ** (power - neg_log10), 1):.1f}e−{power}"
+
+
+def _effects(run: Run) -> Section:
+    weights = run.frame("weights", ["region", "weight", "beta", "neg_log10_p"])
+    caption = "Each point is a variant. On the dashed line, LD has changed nothing."
+    return Section(
+        "Marginal and joint effects",
+        "Variants in LD share one signal, so their joint weights lie well below their marginal "
+        "effects, and some turn negative. Weights far above the dashed line, in opposite pairs, "
+        "would mean that noise in the panel's LD is being amplified.",
+        [Plot("effects", caption, "weights.csv", partial(draw.effects, weights))],
+    )
+
+
+def _matching(run: Run) -> Section:
+    steps = run.frame("funnel")
+    caption = f"The variants left after each step, of {counted(run.results['rows'], 'row')} read."
+    parts: list[Plot | Grid] = [Plot("funnel", caption, "funnel.csv", partial(draw.funnel, steps))]
+    reasons = run.frame("dropped", ["reason"])["reason"].value_counts()
+    if reasons.height:
+        ordered = reasons.sort("count", "reason", descending=True).rows()
+        rows = [[reason[0].upper() + reason[1:], f"{count:,}"] for reason, count in ordered]
+        parts.append(Grid(["Why a variant was dropped", "Variants"], rows))
+    return Section(
+        "Matching",
+        "A variant is used if its place and alleles are in every input, in either order and on "
+        "either strand. dropped.csv names each of the others.",
+        parts,
+    )
+
+
+def _frequencies(run: Run) -> Section | None:
+    table = run.frame("frequencies")
+    if not (pairs := frequency_pairs(table, run.results["people"])):
+        return None
+    caption = "The frequency of each effect allele, after matching and to the nearest 0.01."
+    return Section(
+        "Allele frequencies",
+        "Points should hug the dashed line. A wide cloud means different ancestries, and points "
+        "along the other diagonal mean exchanged alleles. A cohort of cases leaves the line where "
+        "effects are large.",
+        [Plot("frequencies", caption, "frequencies.csv", partial(draw.frequencies, table, pairs))],
+    )
+
+
+def _distributions(shapes: pl.DataFrame) -> Section | None:
+    if shapes.is_empty():
+        return None
+    caption = (
+        "Area is proportional to people. A bar with fewer than five is merged with its neighbour, "
+        "and the end bars take in the tails."
+    )
+    return Section(
+        "Distributions",
+        "The total, and any regions that vary most. A region with one signal has three humps, for "
+        "no, one and two copies. A total of many is close to normal.",
+        [Plot("distributions", caption, "distributions.csv", partial(draw.distributions, shapes))],
+    )

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark calibration class-counts lock
+.PHONY: demo test lint install-check benchmark score-benchmark calibration class-counts lock
 
 demo: .venv/ready
 	$(BIN)/pyorch demo
@@ -26,6 +26,11 @@ benchmark:
 	.venv-benchmarks/bin/python benchmarks/demo_speed.py
 	.venv-benchmarks/bin/python benchmarks/scaling.py
 	.venv-benchmarks/bin/python benchmarks/quick_and_predict.py
+
+score-benchmark: .venv/ready
+	$(BIN)/pip install --quiet psutil
+	$(BIN)/python benchmarks/score_prediction.py
+	$(BIN)/python benchmarks/score_speed.py
 
 calibration: .venv/ready
 	$(BIN)/python benchmarks/calibration.py

@@ -1,8 +1,11 @@
 import os
 import shlex
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -21,12 +24,34 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def reference():
-    """The folder of public endotype data. Once it is named, a missing file fails its test."""
+def public_data():
+    """The folder of public data. Once it is named, a missing file fails its test."""
     folder = os.environ.get("PYORCH_REFERENCE_DATA")
     if not folder:
         pytest.skip("PYORCH_REFERENCE_DATA does not name a folder of public reference data")
-    return Path(folder) / "endotypes"
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def reference(public_data):
+    return public_data / "endotypes"
+
+
+@pytest.fixture(scope="session")
+def plink():
+    """Runs plink2, and gives the sums that it scored for each person."""
+    if not shutil.which("plink2"):
+        pytest.skip("plink2 is not installed")
+
+    def run(*arguments):
+        done = subprocess.run(["plink2", *map(str, arguments)], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        if "--score" in arguments:
+            sums = pd.read_csv("plink2.sscore", sep="\t", dtype={"IID": str}).filter(like="_SUM")
+            return sums.rename(columns=lambda name: name.removesuffix("_SUM"))
+        return None
+
+    return run
 
 
 @pytest.fixture(scope="session")

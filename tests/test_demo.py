@@ -40,6 +40,16 @@ def test_the_cohort_is_like_the_published_one():
     assert detected[(cohort["onset_age"] > 35) & (cohort["duration"] < 5)].mean() > 0.85
 
 
+@pytest.mark.parametrize("trait", ["t1d", "t2d"])
+def test_the_gate_takes_the_scores_that_the_genotypes_gave(trait, folder):
+    scored = pyorch.load_run(folder / "runs" / f"demo_{trait}")
+    cohort = pd.read_csv(folder / "demo" / "cohort.csv", dtype={"person": str}, index_col="person")
+    total = scored.table("scores").set_index("id")["total"]
+    assert cohort[f"{trait}_score"].count() == len(total) > 5800
+    assert cohort[f"{trait}_score"].corr(total) > 0.99999
+    assert {check.status for check in scored.checks} == {"pass"} and scored.report_path.exists()
+
+
 def test_the_true_parameters_are_recovered(run, folder):
     truth = pd.read_csv(folder / "demo" / "truth.csv", keep_default_na=False)
     both = run.table("estimates").merge(truth, on=["part", "class", "outcome", "term"])
@@ -50,8 +60,9 @@ def test_the_true_parameters_are_recovered(run, folder):
     assert both["truth"].between(both["lower"], both["upper"]).mean() > 0.87
 
 
-def test_memberships_are_calibrated_and_keep_the_tables_ids_and_order(run):
-    cohort = simulate_cohort().dropna(subset="t1d_score").reset_index()
+def test_memberships_are_calibrated_and_keep_the_tables_ids_and_order(run, folder):
+    cohort = pd.read_csv(folder / "demo" / "cohort.csv", dtype={"person": str})
+    cohort = cohort.dropna(subset="t1d_score").reset_index()
     membership = run.table("membership")
     assert membership["person"].tolist() == cohort["person"].tolist()
     assert membership["person"][0].startswith("0000")

@@ -32,6 +32,13 @@ def test_the_example_study_suits_the_demo_cohort(page):
     assert len(prepare(study, Path("demo"))) > 5800
 
 
+def test_the_score_examples_run(status):
+    write_demo(Path("demo"))
+    for line in example("docs/scores.md", "sh").splitlines():
+        assert status(line.removeprefix("pyorch ")) == 0, line
+    assert len(prepare(*read_study(tomllib.loads(example("docs/scores.md", "toml"))))) > 5800
+
+
 def test_every_key_default_prior_and_transform_is_documented():
     page = (ROOT / "docs/study-file.md").read_text()
     for key in {*Study.known_keys(), *Outcome.known_keys()}:

@@ -55,7 +55,7 @@ class Engine:
 
 @app.command(sort_key=1)
 def demo(*, common: Common | None = None) -> int:
-    """Simulate a diabetes cohort of 5,998 in demo/, and fit it."""
+    """Simulate a diabetes cohort of 5,998 in demo/, score its genotypes, and fit it."""
     common = common or Common()
     common.name = common.name or "demo"
     return summarise(pyorch.demo(**vars(common)), common.quiet)

@@ -5,6 +5,7 @@ of the Scottish Diabetes Research Network Type 1 Bioresource. No real person is 
 """
 
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ data = "cohort.csv"
 id = "person"
 classes = 2
 
+# The scores are the standardised totals that `pyorch score` gave for the genotypes in this folder.
 gate = "onset_age + t1d_score + t2d_score"
 anchor = "onset_age"
 # C-peptide falls for about seven years and then levels off.
@@ -47,8 +49,13 @@ _MISSING = {"cpeptide": 0.02, "gad": 0.5, "bmi": 0.03, "hba1c": 0.02, "hdl": 0.0
 _DECIMALS = {"cpeptide": 1, "gad": 2, "bmi": 1, "hba1c": 0, "hdl": 2}
 
 
-def simulate_cohort(people: int = PEOPLE, seed: int = 0) -> pd.DataFrame:
-    """The cohort as a clinic would export it, and each person's `true_class`."""
+def simulate_cohort(
+    people: int = PEOPLE, seed: int = 0, scores: Mapping[str, pd.Series] | None = None
+) -> pd.DataFrame:
+    """The cohort as a clinic would export it, and each person's `true_class`.
+
+    `scores`, by person, take the place of random ones. They do not change who lacks scores.
+    """
     rng = np.random.default_rng(seed)
     cohort = pd.DataFrame(
         {
@@ -60,6 +67,8 @@ def simulate_cohort(people: int = PEOPLE, seed: int = 0) -> pd.DataFrame:
             "t2d_score": rng.normal(size=people).round(3),
         }
     )
+    for name, given in (scores or {}).items():
+        cohort[name] = cohort["person"].map(given).fillna(cohort[name])
     terms = cohort.assign(Intercept=1.0, **{"min(duration, 7)": cohort["duration"].clip(upper=7)})
     second = rng.random(people) > expit(terms[list(_GATE)].to_numpy() @ list(_GATE.values()))
     for name, experts in _EXPERTS.items():

@@ -11,33 +11,41 @@ _SLACK = 0.02  # the share of a variant that a panel cannot vouch for, however s
 _LEAST_SURPRISE = 5.0  # in z
 
 
-@dataclass(frozen=True)
-class Spectrum:
-    """The correlation matrix's eigenvalues that are not zero, largest first, and their vectors."""
+class Correlations:
+    """A region's matrix R. With more variants than people it is never formed, so work is linear."""
 
-    values: np.ndarray
-    vectors: np.ndarray
-
-    @classmethod
-    def of(cls, unit: np.ndarray) -> "Spectrum":
+    def __init__(self, unit: np.ndarray) -> None:
         """`unit` is variants by people, with each row centred and of length 1."""
-        wide = unit.shape[0] <= unit.shape[1]
-        values, vectors = np.linalg.eigh(unit @ unit.T if wide else unit.T @ unit)
-        kept = np.flatnonzero(values > _RANK_TOLERANCE * values[-1])[::-1]
-        values, vectors = values[kept], vectors[:, kept]
-        return cls(values, vectors if wide else unit @ (vectors / np.sqrt(values)))
+        self._unit, self._formed = unit, unit.shape[0] <= unit.shape[1]
+        self._gram = unit @ unit.T if self._formed else unit.T @ unit
 
-    def solve(self, effects: np.ndarray, method: Ld, amount: float) -> tuple[np.ndarray, int]:
-        """R⁻¹ times standardised effects, and the number of components used."""
-        if method == "ridge":
-            return self._ridge(effects, amount), len(self.values)
-        least = amount * self.values[0]
-        if method == "truncate":
-            before = np.cumsum(self.values) - self.values
-            least = self.values[before <= max(1 - amount - 1e-9, 0) * self.values.sum()][-1]
-        count = int(np.sum(self.values >= least * (1 - 1e-9)))  # ties are kept together
-        vectors = self.vectors[:, :count]
-        return vectors @ (effects @ vectors / self.values[:count]), count
+    def ridge(self, effects: np.ndarray, amount: float) -> np.ndarray:
+        """A ridge for each variant, in proportion to its LD score and inversely to its effect.
+
+        By the LD score, its summed r² with all, a signal is shrunk alike whether one variant tags
+        it or a thousand. By the effect, weight goes to the best tags. The last factor undoes the
+        shrinkage for a lone variant, and for a block in perfect LD.
+        """
+        pair = (self._gram, self._gram) if self._formed else (self._unit @ self._gram, self._unit)
+        strength = np.maximum(np.abs(effects) / (np.abs(effects).max() or 1), 1e-6)
+        ridges = amount * np.einsum("ij,ij->i", *pair) / strength
+        if self._formed:
+            return (1 + amount) * np.linalg.solve(self._gram + np.diag(ridges), effects)
+        scaled = self._unit / ridges[:, None]
+        inner = np.eye(len(self._gram)) + self._unit.T @ scaled
+        return (1 + amount) * (effects / ridges - scaled @ np.linalg.solve(inner, effects @ scaled))
+
+    def pseudoinverse(self, effects: np.ndarray, method: Ld, amount: float) -> np.ndarray:
+        values, vectors = np.linalg.eigh(self._gram)
+        least = max(amount if method == "floor" else 0, _RANK_TOLERANCE) * values[-1]
+        if method == "truncate":  # the fewest components that hold all but `amount`
+            cut = np.searchsorted(np.cumsum(values), (amount + 1e-12) * values.sum())
+            least = max(values[min(cut, len(values) - 1)], least)
+        kept = values >= least * (1 - 1e-9)  # ties stay together
+        values, vectors = values[kept], vectors[:, kept]
+        if not self._formed:
+            vectors = self._unit @ (vectors / np.sqrt(values))
+        return vectors @ (effects @ vectors / values)
 
     def surprises(self, z: np.ndarray) -> np.ndarray:
         """For a variant that LD contradicts, its z given all the others. For the rest, zero.
@@ -46,18 +54,17 @@ class Spectrum:
         variant's own z. A wrong sign leaves twice that z, and if the others predict the variant
         well, it then outweighs the region's lead.
         """
-        gains = 1 / ((1 - _SLACK) * self.values + _SLACK) - 1 / _SLACK
-        precision = self.vectors**2 @ gains + 1 / _SLACK
-        residual = self._ridge(z, _SLACK) / precision
-        conditional = np.abs(residual) * np.sqrt(precision)
+        inverse = np.linalg.inv(self._gram + _SLACK * np.eye(len(self._gram)))
+        if self._formed:
+            solved, precision = inverse @ z, inverse.diagonal()
+        else:
+            mapped = self._unit @ inverse
+            solved = (z - mapped @ (z @ self._unit)) / _SLACK
+            precision = (1 - np.einsum("ij,ij->i", mapped, self._unit)) / _SLACK
+        residual, conditional = solved / precision, np.abs(solved) / np.sqrt(precision)
         size = np.maximum(np.abs(z), np.abs(z - residual))
         wrong = np.abs(residual) > np.maximum(_LEAST_SURPRISE, 0.5 * size)
         return np.where(wrong & (conditional > 1.25 * np.abs(z).max()), conditional, 0)
-
-    def _ridge(self, effects: np.ndarray, amount: float) -> np.ndarray:
-        """Shrinks R towards the identity, so that a variant in LD with none keeps its effect."""
-        gains = 1 / ((1 - amount) * self.values + amount) - 1 / amount
-        return self.vectors @ (effects @ self.vectors * gains) + effects / amount
 
 
 @dataclass(frozen=True)
@@ -65,17 +72,11 @@ class Solution:
     kept: np.ndarray  # whether each variant agrees with the LD
     weights: np.ndarray  # for each copy of the counted allele; 0 where not kept
     sd: np.ndarray  # of each genotype in the panel
-    rank: int
-    components: int
     score_sd: float  # in the panel
 
 
 def solve(
-    dosages: np.ndarray,
-    beta: np.ndarray,
-    z: np.ndarray | None,
-    method: Ld,
-    amount: float,
+    dosages: np.ndarray, beta: np.ndarray, z: np.ndarray | None, method: Ld, amount: float
 ) -> Solution:
     """The weights D⁻¹R⁻¹Dβ, where D holds the genotypes' SDs. Overwrites `dosages`.
 
@@ -83,19 +84,21 @@ def solve(
     """
     dosages -= dosages.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.einsum("ij,ij->i", dosages, dosages))
-    dosages /= lengths[:, None]
+    dosages *= 1 / lengths[:, None]
     sd = lengths / np.sqrt(dosages.shape[1])
     effects, kept, weights = beta * sd, np.ones(len(sd), bool), np.zeros(len(sd))
-    spectrum = Spectrum.of(dosages)
+    ld = Correlations(dosages)
     if z is not None and effects.any():
         # It is the effects that enter the score, so it is they that are checked, on the scale of z.
         scaled = effects * np.median(np.abs(z[effects != 0] / effects[effects != 0]))
-        while (surprises := spectrum.surprises(scaled[kept])).any():
+        while (surprises := ld.surprises(scaled[kept])).any():
             # Where two variants contradict only each other, neither can be trusted.
             kept[kept] = surprises < 0.85 * surprises.max()
             if not kept.any():
-                return Solution(kept, weights, sd, 0, 0, 0.0)
-            spectrum = Spectrum.of(dosages[kept])
-    weights[kept], components = spectrum.solve(effects[kept], method, amount)
-    spread = np.linalg.norm(weights @ dosages)
-    return Solution(kept, weights / sd, sd, len(spectrum.values), components, float(spread))
+                return Solution(kept, weights, sd, 0.0)
+            ld = Correlations(dosages[kept])
+    if method == "ridge":
+        weights[kept] = ld.ridge(effects[kept], amount)
+    else:
+        weights[kept] = ld.pseudoinverse(effects[kept], method, amount)
+    return Solution(kept, weights / sd, sd, float(np.linalg.norm(weights @ dosages)))

@@ -17,6 +17,7 @@ from pyorch.scores.matching import Matcher
 from pyorch.scores.record import result_tables
 from pyorch.scores.settings import Settings
 from pyorch.scores.statistics import read_statistics
+from pyorch.scores.strand import PANEL
 from pyorch.scores.sums import weighted_sums
 from pyorch.scores.variants import Ledger
 from pyorch.scores.weights import keep_whole_regions, solve_regions
@@ -53,7 +54,7 @@ def run_stages(
         if panel:
             Matcher(panel, reference, settings, final, joint, draft.scratch).match(ledger)
             _set_panel_aside(ledger)
-            reference = "the panel"
+            reference = PANEL
         Matcher(cohort, reference, settings, final, joint, draft.scratch).match(ledger)
         ledger.end_step("in the cohort")
     if panel:

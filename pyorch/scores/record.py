@@ -85,8 +85,6 @@ def _regions(used: pl.DataFrame, scores: pl.DataFrame, solved: bool) -> pl.DataF
             "lead": pl.col("variant").get(lead),
             "lead_position": pl.col("position").get(lead),
             "neg_log10_p": pl.max("neg_log10_p"),
-            "rank": pl.first("rank"),
-            "components": pl.first("components"),
             "lead_sd": (pl.col("beta") * pl.col("sd")).abs().get(lead),
             "panel_sd": pl.first("score_sd"),
         }

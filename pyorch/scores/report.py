@@ -15,7 +15,7 @@ from pyorch.scores.checks import frequency_pairs
 
 _REGIONS_SHOWN = 12
 _METHODS = {
-    "ridge": "with the panel's correlations shrunk by {:.3g} towards zero",
+    "ridge": "with a ridge of size {:.3g}",
     "truncate": "without the components that hold the last {:.3g} of the panel's variance",
     "floor": "with the components whose eigenvalue is at least {:.3g} of the largest",
     "exact": "with the full pseudoinverse of the panel's correlations",
@@ -76,7 +76,7 @@ def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
     settings = run.manifest["settings"]
     header = [
         "Region",
-        *["Lead variant", "p", "Rank of LD", "SD of the lead alone", "SD in the panel"] * solved,
+        *["Lead variant", "p", "SD of the lead alone", "SD in the panel"] * solved,
     ]
     header.insert(3 if solved else 1, "Variants")
     rows = []
@@ -86,7 +86,7 @@ def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
         cells = [f"{row['variants']:,}"]
         if solved:
             spreads = (number(row[key], 2) for key in ("lead_sd", "panel_sd"))
-            cells = [row["lead"], _p(row["neg_log10_p"]), *cells, f"{row['rank']:,}", *spreads]
+            cells = [row["lead"], _p(row["neg_log10_p"]), *cells, *spreads]
         rows.append([row["region"], *cells, *([number(row["sd"], 2)] if described else ())])
     grid = partial(Grid, header + ["SD in the cohort"] * described, labels=1 + solved)
     parts: list[Plot | Grid] = [grid(rows[:_REGIONS_SHOWN])]
@@ -100,19 +100,20 @@ def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
         "it is a signal that the score lacks."
     )
     figure = partial(draw.manhattan, run.frame("manhattan"), regions, settings["p_lead"])
+    p_variant, p_lead = (_p(-math.log10(settings[key])) for key in ("p_variant", "p_lead"))
     return Section(
         "Regions",
-        f"Variants with p below {settings['p_variant']:g} that all three inputs share form a "
-        f"region until a gap of over {settings['gap'] / 1e6:g} Mb. It needs one with p below "
-        f"{settings['p_lead']:g}. A region is named for where it starts, and chr6:25–34 Mb is "
-        "always one region, chr6_HLA. An SD well above the lead variant's means several signals.",
+        f"Variants with p below {p_variant} that all three inputs share form a region until a gap "
+        f"of over {settings['gap'] / 1e6:g} Mb. It needs one with p below {p_lead}. A region is "
+        "named for where it starts, and chr6:25–34 Mb is always one region, chr6_HLA. An SD well "
+        "above the lead variant's means several signals.",
         [Plot("manhattan", caption, "manhattan.csv, regions.csv", figure), *parts],
     )
 
 
 def _p(neg_log10: float) -> str:
     power = math.ceil(round(neg_log10, 2))
-    return f"{max(10 ** (power - neg_log10), 1):.1f}e−{power}"
+    return f"{max(10 ** (power - neg_log10), 1):.2g}e−{power}"
 
 
 def _effects(run: Run) -> Section:

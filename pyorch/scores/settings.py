@@ -9,7 +9,7 @@ from pyorch.errors import InputError, suggestion
 Ld = Literal["ridge", "truncate", "floor", "exact"]
 Match = Literal["position", "id"]
 
-SHRINKAGE = {"ridge": 0.1, "truncate": 0.1, "floor": 0.01, "exact": 0.0}
+SHRINKAGE = {"ridge": 0.05, "truncate": 0.1, "floor": 0.01, "exact": 0.0}
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Settings:
     """How to invert a region's LD: add a ridge, truncate to the components with most of the
     variance, keep those above a floor, or keep all."""
     shrinkage: float | None = None
-    """The ridge (0.1), the share of variance cut (0.1), or the floor as a share of the largest
-    eigenvalue (0.01)."""
+    """The size of the ridge (0.05), the share of variance cut (0.1), or the floor
+    as a share of the largest eigenvalue (0.01)."""
     p_variant: float = 1e-5
     "Select variants with p below this."
     p_lead: float = 1e-6

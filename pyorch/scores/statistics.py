@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from pyorch.errors import InputError
@@ -136,9 +137,12 @@ def _check_betas(cells: Cells) -> None:
         return
     # For large z, -2 ln p is close to z squared.
     z = (2 * math.log(10) * cells.significance()).sqrt()
-    off = [((b / cells.numbers("se")).abs() - z).abs().median() for b in (beta, beta.log())]
-    has_p = bool(cells.layout.columns.keys() & {"p", "neg_log10_p", "log10_p"})
-    if off[1] < off[0] if has_p and off[0] is not None else beta.count() >= 10:  # type: ignore[operator]
+    off = [((b / cells.numbers("se")).abs() - z).abs().drop_nulls() for b in (beta, beta.log())]
+    if off[0].len() and cells.layout.columns.keys() & {"p", "neg_log10_p", "log10_p"}:
+        ratios = np.median(off[1]) < np.median(off[0])
+    else:
+        ratios = beta.count() >= 10 and np.median(beta.drop_nulls()) > 0.9
+    if ratios:
         heading = cells.layout.heading("beta")
         raise InputError(
             f'{cells.source}, column "{heading}": the effects are all positive and lie around 1, '
@@ -148,8 +152,8 @@ def _check_betas(cells: Cells) -> None:
 
 
 def _like_ratios(values: pl.Series) -> bool:
-    values = values.drop_nulls()
-    return bool(values.len() and (values > 0).all() and values.is_between(0.6, 1.6).mean() > 0.5)  # type: ignore[operator]
+    known = values.drop_nulls().to_numpy()
+    return bool(len(known) and known.min() > 0 and 0.6 < np.median(known) < 1.6)
 
 
 def _check_catalog(

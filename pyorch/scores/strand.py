@@ -7,6 +7,7 @@ from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.variants import Ledger
 
 AMBIGUOUS = "A/T or C/G"
+PANEL = "the panel"
 WIDEST_GAP = 0.4  # cases differ from a panel by almost this much in the HLA region
 _WIDEST_AMBIGUOUS_GAP = 0.2
 _NEARBY = 1_000_000  # base pairs
@@ -59,15 +60,16 @@ def _check_labels(plain: pl.DataFrame, genotypes: Genotypes, reference: str) -> 
         ((_GIVEN - 0.5).abs() > 0.1) & ((_OWN - 0.5).abs() > pl.max_horizontal(0.1, _NOISE))
     )
     opposite = clear.filter((_GIVEN > 0.5) != (_OWN > 0.5)).height
-    minor = bool((plain["frequency"] <= 0.5).all())
+    given = reference != PANEL
+    minor = given and bool((plain["frequency"] <= 0.5).all())
     if opposite < 3 or opposite < (0.1 if minor else 0.3) * clear.height:
         return
-    if genotypes.role == "cohort" and reference == "the panel":
+    if not given:
         cause = (
             "The cohort's two alleles were probably exchanged when its file was converted, as "
             "when a BGEN file is imported with the wrong one of ref-first and ref-last."
         )
-    elif minor:
+    elif minor and opposite < 0.8 * clear.height:
         cause = (
             "The frequency column is probably the minor allele's. Leave it out by adding "
             "frequency= to --columns."

@@ -52,7 +52,7 @@ def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
     ledger.kept = variants.with_columns(
         beta=beta,
         weight=sign * each("weights"),
-        **{name: each(name) for name in ("sd", "rank", "components", "score_sd")},
+        **{name: each(name) for name in ("sd", "score_sd")},
     ).with_columns(share=(pl.col("weight") * pl.col("sd") / pl.col("score_sd")).abs().fill_nan(0))
     discordant = ~each("kept")
     if discordant.sum() >= max(0.3 * len(discordant), 10) or discordant.all():

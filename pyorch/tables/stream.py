@@ -52,8 +52,8 @@ class Stream:
     def opening(self) -> list[str]:
         """The first lines, which go past any number of # comments."""
         lines, plain = [], 0
-        with self._open() as file:
-            for line in io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"):
+        with self._open() as file, io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
+            for line in text:
                 if "\0" in line:
                     raise InputError(
                         f"{self.path.name} is binary or UTF-16. Save it as plain UTF-8 text."

@@ -1,7 +1,6 @@
 """Genotypes in any format, in one file or many, read in blocks and only where they are needed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -22,7 +21,7 @@ from pyorch.scores.variants import SITE
 Result = TypeVar("Result")
 
 FEWEST_FOR_FREQUENCY = 50  # people
-_BLOCK_CELLS = 2**18  # small enough to stay in the processor's cache
+_BLOCK_CELLS = 2**19  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Genotypes:
         self.sources = [_open(path) for path in genotype_files(given)]
         first = self.sources[0]
         self.people = first.people
+        self._ones = np.ones(len(self.people))
         self._orders = [_order(first, source) for source in self.sources]
         more = len(self.sources) - 1
         self.name = first.path.name + (f" and {more} more" if more else "")
@@ -78,26 +78,19 @@ class Genotypes:
         With too few calls for a mean, a missing call takes the record's `expected` count, if any.
         """
         people = len(self.people)
-        files, indexes, alleles = (
-            records[name].to_numpy(writable=True) for name in ("file", "index", "allele")
-        )
-        expected = records["expected"].to_numpy() if "expected" in records.columns else None
-        size = max(min(_BLOCK_CELLS // people, records.height), 4)
-        buffer, ones = np.empty((size, people)), np.ones(people)
-        changes = [0, *np.flatnonzero(np.diff(files)) + 1, records.height] if len(files) else []
-        with ExitStack() as stack:
-            fills = {}
-            for begin, end in pairwise(changes):
-                if (file := files[begin]) not in fills:
-                    fills[file] = stack.enter_context(self.sources[file].reading())
-                for start in range(begin, end, size):
-                    self._workers.check_running()
-                    rows = slice(start, min(start + size, end))
-                    dosages = buffer[: rows.stop - start]
-                    fills[file](indexes[rows], alleles[rows], dosages)
-                    if (order := self._orders[file]) is not None:
-                        dosages[:] = dosages[:, order]
-                    yield _imputed(rows, dosages, ones, expected)
+        expected = records.get_column("expected", default=None)
+        given = np.full(records.height, np.nan) if expected is None else expected.to_numpy()
+        known = ~np.isnan(given)
+        for rows, dosages in self._read(records):
+            gaps, starts = np.flatnonzero(dosages < 0), np.arange(len(dosages) + 1) * people
+            bounds = np.searchsorted(gaps, starts)
+            missing = bounds[1:] - bounds[:-1]
+            means, calls = self._means(dosages, missing)
+            if len(gaps):
+                fill = np.where((calls < FEWEST_FOR_FREQUENCY) & known[rows], given[rows], means)
+                dosages.ravel()[gaps] = fill.repeat(missing)
+                gaps -= starts[:-1].repeat(missing)
+            yield Block(rows, dosages, means, calls, gaps)
 
     def by_file(
         self, work: Callable[[pl.DataFrame], Result], records: pl.DataFrame
@@ -113,32 +106,37 @@ class Genotypes:
 
         def work(part: pl.DataFrame) -> None:
             rows = part["row"].to_numpy()
-            for block in self.blocks(part):
-                means[rows[block.rows]], calls[rows[block.rows]] = block.means, block.calls
+            for within, dosages in self._read(part):
+                gaps, own = dosages < 0, rows[within]
+                missing = np.bitwise_count(np.packbits(gaps, axis=1)).sum(axis=1, dtype=int)
+                means[own], calls[own] = self._means(dosages, missing)
                 if self.role == "panel":
-                    varies[rows[block.rows]] = np.ptp(block.dosages, axis=1) > 1e-6
+                    varies[own] = dosages.max(axis=1) > means[own] + 1e-9
 
         self.by_file(work, records.select("file", "index", "allele"))
         return pl.DataFrame({"mean": means, "calls": calls, "varies": varies})
 
+    def _read(self, records: pl.DataFrame) -> Iterator[tuple[slice, np.ndarray]]:
+        files, indexes, alleles = (
+            records[name].to_numpy(writable=True) for name in ("file", "index", "allele")
+        )
+        size = max(min(_BLOCK_CELLS // len(self.people), records.height), 4)
+        buffer = np.empty((size, len(self.people)))
+        changes = [0, *np.flatnonzero(np.diff(files)) + 1, records.height] if len(files) else []
+        for begin, end in pairwise(changes):
+            with self.sources[files[begin]].reading() as fill:
+                for start in range(begin, end, size):
+                    self._workers.check_running()
+                    rows = slice(start, min(start + size, end))
+                    dosages = buffer[: rows.stop - start]
+                    fill(indexes[rows], alleles[rows], dosages)
+                    if (order := self._orders[files[begin]]) is not None:
+                        dosages[:] = dosages[:, order]
+                    yield rows, dosages
 
-def _imputed(
-    rows: slice, dosages: np.ndarray, ones: np.ndarray, expected: np.ndarray | None
-) -> Block:
-    people = len(ones)
-    gaps = np.flatnonzero(dosages < 0)
-    bounds = np.searchsorted(gaps, np.arange(len(dosages) + 1) * people)
-    missing = bounds[1:] - bounds[:-1]
-    calls = people - missing
-    means = (dosages @ ones - MISSING_CALL * missing) / np.maximum(calls, 1)
-    if len(gaps):
-        fill = means
-        if expected is not None:
-            given = expected[rows]
-            fill = np.where((calls < FEWEST_FOR_FREQUENCY) & ~np.isnan(given), given, means)
-        dosages.ravel()[gaps] = fill.repeat(missing)
-        gaps -= (np.arange(len(dosages)) * people).repeat(missing)
-    return Block(rows, dosages, means, calls, gaps)
+    def _means(self, dosages: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        calls = len(self.people) - missing
+        return (dosages @ self._ones - MISSING_CALL * missing) / np.maximum(calls, 1), calls
 
 
 def _open(path: Path) -> Source:

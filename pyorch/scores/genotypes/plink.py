@@ -62,7 +62,14 @@ class Plink:
 
     @contextmanager
     def reading(self) -> Iterator[Fill]:
-        with read_pgen(self.path, **self._shape) as fill:
+        def fill(index: np.ndarray, allele: np.ndarray, out: np.ndarray) -> None:
+            reader.read_dosages_list(index, out)
+            if "allele_idx_offsets" in self._shape:
+                for row in np.flatnonzero(allele > 1):
+                    reader.read_dosages(index[row], out[row], allele[row])
+
+        name = os.fsencode(self.path)
+        with decoding(self.path), pgenlib.PgenReader(name, **self._shape) as reader:
             yield fill
 
     def _chunks(self) -> Iterator[pl.DataFrame]:
@@ -91,18 +98,6 @@ class Plink:
                 f"it does not hold the {total:,} variants of {self._variants.name} for the "
                 f"{len(self.people):,} people of {self._people.name}, so one of the three is wrong",
             ) from None
-
-
-@contextmanager
-def read_pgen(path: Path, **shape: Any) -> Iterator[Fill]:
-    def fill(index: np.ndarray, allele: np.ndarray, out: np.ndarray) -> None:
-        reader.read_dosages_list(index, out)
-        if "allele_idx_offsets" in shape:
-            for row in np.flatnonzero(allele > 1):
-                reader.read_dosages(index[row], out[row], allele[row])
-
-    with decoding(path), pgenlib.PgenReader(os.fsencode(path), **shape) as reader:
-        yield fill
 
 
 def _beside(path: Path, endings: list[str]) -> Path:

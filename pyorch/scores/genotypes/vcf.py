@@ -1,21 +1,19 @@
 """VCF and BCF files.
 
-They are slow to decode and hard to seek in, so the wanted records are decoded once, into a pgen
+They are slow to decode and hard to seek in, so the wanted records are decoded once, into a
 file in the run's private scratch folder.
 """
 
-import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pgenlib
 import polars as pl
 
 from pyorch.errors import InputError
-from pyorch.scores.genotypes.plink import read_pgen
 from pyorch.scores.genotypes.source import (
     MISSING_CALL,
     RECORDS,
@@ -30,7 +28,6 @@ from pyorch.scores.variants import X, chromosome_number
 from pyorch.tables.stream import check_bgzip
 
 _NEAR = 20_000  # base pairs: an index cannot seek more finely than this
-_ROWS_A_SITE = 16  # on average, at most
 
 
 class Vcf:
@@ -44,28 +41,29 @@ class Vcf:
 
     def find(self, wanted: Wanted, spool: Path, tick: Callable[[], None]) -> pl.DataFrame:
         sites, ids, rows = set(wanted.sites), set(wanted.ids), list[tuple[object, ...]]()
-        self._spool = spool
-        limit = _ROWS_A_SITE * (len(sites) + len(ids)) + 1000
-        writer = pgenlib.PgenWriter(
-            os.fsencode(self._spool), len(self.people), variant_ct_limit=limit, dosage_present=True
-        )
-        with self._open() as reader, writer:
-            writer.append_dosages(np.zeros(len(self.people)))  # a pgen file cannot be empty
+        self._spool, self._ends = spool, [0]
+        with spool.open("wb") as file, self._open() as reader:
             for chromosome, record in self._records(reader, wanted):
                 tick()
                 if chromosome * 2**32 + record.POS not in sites and record.ID not in ids:
                     continue
                 alleles = [record.REF, *record.ALT]
-                for _, *row in record_rows(0, chromosome, record.POS, record.ID, alleles):
-                    rows.append((len(rows) + 1, *row))
-                if len(rows) >= limit:
-                    raise InputError(f"{self.path.name} repeats its sites too often to be matched.")
-                writer.append_dosages_batch(self._dosages(record, chromosome))
+                described = record_rows(0, chromosome, record.POS, record.ID, alleles)
+                for row, dosages in zip(described, self._dosages(record, chromosome), strict=True):
+                    rows.append((len(rows), *row[1:]))
+                    self._ends.append(self._ends[-1] + file.write(_packed(dosages)))
         return pl.DataFrame(rows, RECORDS, orient="row")
 
     @contextmanager
     def reading(self) -> Iterator[Fill]:
-        with read_pgen(self._spool) as fill:
+        def fill(index: np.ndarray, allele: np.ndarray, out: np.ndarray) -> None:
+            for row, number in enumerate(index.tolist()):
+                start = file.seek(self._ends[number])
+                packed = zlib.decompress(file.read(self._ends[number + 1] - start))
+                kind = np.int8 if len(packed) == len(self.people) else np.float32
+                out[row] = np.frombuffer(packed, kind)
+
+        with self._spool.open("rb") as file:
             yield fill
 
     @contextmanager
@@ -73,7 +71,7 @@ class Vcf:
         cyvcf2 = library("cyvcf2", self.path)
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         try:
-            reader = cyvcf2.VCF(self.path.absolute(), lazy=True)
+            reader = cyvcf2.VCF(self.path.absolute())
         except Exception:
             raise InputError(f"{self.path.name} has no readable VCF or BCF header.") from None
         with decoding(self.path), closing(reader):
@@ -118,7 +116,8 @@ class Vcf:
         if stated is not None:
             if stated.dtype.kind != "f" or stated.shape[1] != len(ranks):
                 raise InputError(f"{place}: DS must be a declared Float, one for each ALT allele.")
-            dosages[:] = stated.T
+            # htslib marks a missing value with a signalling NaN, which would raise a warning.
+            dosages[:] = np.where(np.isnan(stated), np.float32("nan"), stated).T
         if "GT" in fields and (chromosome == X or np.isnan(dosages).any()):
             calls = record.genotype.array()[:, :-1].T
             if len(calls) > 2:
@@ -133,3 +132,10 @@ class Vcf:
         if ((dosages < -0.01) | (dosages > 2.01)).any():
             raise InputError(f"{place} has a dosage outside 0 to 2.")
         return np.nan_to_num(dosages.clip(0, 2), nan=MISSING_CALL)
+
+
+def _packed(dosages: np.ndarray) -> bytes:
+    calls = dosages.astype(np.int8)
+    return zlib.compress(
+        (calls if (calls == dosages).all() else dosages.astype(np.float32)).data, 1
+    )

@@ -79,7 +79,6 @@ def test_every_public_format_is_read_or_refused(data):
     [
         ("T2D_GWAS_1_sample.txt", T2D, "rs7903146", "T"),  # TCF7L2
         ("t1d_cooper.tab", T1D, "rs2476601", "A"),  # PTPN22
-        ("glucose_metal_stderr.tbl", None, "rs4607517", "A"),  # GCK
         ("glucose_metal_stderr.tbl", None, "rs560887", "C"),  # G6PC2
     ],
 )

@@ -40,7 +40,7 @@ def settle(ledger: Ledger, genotypes: Genotypes, reference: str, final: bool, jo
     crossing = (_GIVEN + _OWN - 1).abs()
     # Ancestry, or a cohort of cases, moves the neighbours' frequencies too.
     seen = pl.when(~ambiguous & ~far).then(_GAP)
-    drift = pl.max_horizontal(seen.max().over(pl.col("site") // _NEARBY), seen.quantile(0.95), 0)
+    drift = pl.max_horizontal(seen.max().over(pl.col("site") // _NEARBY), 3 * seen.median(), 0)
     # Saved weights passed the wider margin once, and should not be lost to sampling error.
     margin = 0.05 if final and joint else 0.1
     safe = (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pgenlib
 import pytest
-from genetics import Sample, gwas, score, totals
+from genetics import Sample, check, gwas, score, totals
 
 import pyorch
 from pyorch import InputError
@@ -93,6 +93,11 @@ def test_known_risk_alleles_raise_their_regions_score(
     copies = europeans.calls[row.index[0]] * (1 if alt == raising else -1)
     assert np.corrcoef(run.table("scores")[nearest], copies)[0, 1] > 0.6
     assert run.passed
+
+
+def test_a_strong_variant_that_the_panel_lacks_is_named_even_without_positions(data, panel):
+    run = score(data / "sumstats/glucose_metal_stderr.tbl", panel)
+    assert check(run, "Signals").status == "warn" and "rs10830963" in check(run, "Signals").message
 
 
 def test_the_type_1_file_is_refused_until_its_effect_allele_is_named(data, panel):

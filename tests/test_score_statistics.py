@@ -113,6 +113,12 @@ def test_a_zip_archive_quotes_and_joined_files_are_read():
     assert_whole(read(GWAS[:8].to_csv(index=False) + GWAS[8:].to_csv(index=False)))
 
 
+@pytest.mark.parametrize("position", ['"5,000,000"', "5.000.000", "5\xa0000\xa0000", "5e+06"])
+def test_a_position_may_be_spelled_as_a_spreadsheet_shows_it(position):
+    found = read(HEADER.replace("_", " ") + f"1,{position},A,G,0.1,n/a,1e-9\n")
+    assert found.selected["position"][0] == 5_000_000
+
+
 def test_a_file_that_ends_within_a_row_or_its_last_cell_is_refused():
     text = HEADER + "1,5,A,G,0.1,0.01,1.5e-23\n" * 200
     for cut in (3, 12):

@@ -38,6 +38,8 @@ class Cells:
         text = self.strings(role)
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
+            if role == "position":  # as a spreadsheet groups thousands
+                text = text.str.replace_all(r"[,.\s](\d{3})\b", "$1")
             values = _respelled(text).cast(pl.Float64, strict=False)
             self.refuse(role, values.is_null() & text.is_not_null(), "is not a number")
         return values.fill_nan(None)

@@ -1,5 +1,6 @@
 """The pass, warn and fail lines of a score. Anything worse has already stopped the run."""
 
+import math
 from itertools import pairwise
 
 import polars as pl
@@ -115,12 +116,12 @@ def _frequencies(table: pl.DataFrame, people: int) -> Check | None:
     return _check("Frequencies", doubtful, message) if parts else None
 
 
-def _signals(ledger: Ledger, settings: Settings) -> Check | None:
+def _signals(ledger: Ledger, settings: Settings) -> Check:
     """Compare the regions with those that the statistics alone would give."""
     placed = ledger.selected.filter(pl.col("chromosome") > 0)
     loci = with_regions(placed, settings.gap).filter(~lacks_lead(settings.p_lead))
     if loci.is_empty():
-        return None
+        return _unplaced_signals(ledger, settings)
     used = pl.col("line").is_in(ledger.kept["line"].implode())
     loci = (
         loci.group_by("region", maintain_order=True)
@@ -142,6 +143,19 @@ def _signals(ledger: Ledger, settings: Settings) -> Check | None:
     # In the tail, -log10 p is about proportional to the variance that a variant explains.
     captured = loci["best_used"].sum() / loci["best"].sum()  # type: ignore[operator]
     return _check("Signals", captured < 0.9, message)
+
+
+def _unplaced_signals(ledger: Ledger, settings: Settings) -> Check:
+    """Without positions, a variant that is not found may be a locus of its own."""
+    lost = ledger.dropped.filter(pl.col("neg_log10_p") > -math.log10(settings.p_lead))
+    names = lost.sort("neg_log10_p", descending=True)["source_id"].to_list()
+    message = f"Every variant with p below {settings.p_lead:g} is in a score."
+    if names:
+        message = (
+            f"These have p below {settings.p_lead:g} and are in no score, strongest first: "
+            f"{listed(names)}. The file has no positions to show whether a region covers them."
+        )
+    return _check("Signals", bool(names), message)
 
 
 def _ld(reasons: pl.Series, panel_people: int, settings: Settings) -> Check:

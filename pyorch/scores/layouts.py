@@ -130,7 +130,7 @@ def recognise(source: str, lines: list[str], mapping: dict[str, str]) -> Layout:
 
 
 def _fold(name: str) -> str:
-    return name.strip().lstrip("#").casefold()
+    return name.strip().lstrip("#").casefold().replace(" ", "_")
 
 
 def _fit(roles: str, header: list[str]) -> dict[str, int] | None:

@@ -48,8 +48,10 @@ class Matcher:
         ledger.keep(located, f"not in the {role}")
         ledger.keep(pairs, f"other alleles in the {role}")
 
-        pairs = _one_record_each(self._surveyed(pairs))
-        ledger.keep(pairs, f"several records in the {role}, which differ")
+        pairs = self._surveyed(pairs)
+        if pairs.height > ledger.kept.height:
+            pairs = _one_record_each(pairs)
+            ledger.keep(pairs, f"several records in the {role}, which differ")
         ledger.kept = pairs
         if self.joint:
             least = LEAST_CALL_RATE * len(self.genotypes.people)
@@ -73,9 +75,10 @@ class Matcher:
         wanted = Wanted(by_site["site"], by_name["lookup"].drop_nulls())
         records = self.genotypes.find(wanted, self.scratch)
         # Two records under one name cannot be told apart in an export.
-        records = records.with_columns(
-            shared_id=pl.col("id").is_null() | (pl.col("id").is_duplicated())
-        )
+        shared = pl.col("id").is_null()
+        if records["id"].n_unique() < records.height:
+            shared |= pl.col("id").is_duplicated()
+        records = records.with_columns(shared_id=shared)
         place = ["chromosome", "position"]
         pairs = [by_site.drop(place).join(records, on="site")]
         if by_name.height:
@@ -88,9 +91,9 @@ class Matcher:
         needed = pl.lit(True)
         if not self.joint:
             sampled = pl.int_range(pl.len()) % (1 + pairs.height // _SAMPLED) == 0
-            needed = pl.col("line").is_duplicated() | (
-                pl.col("frequency").is_not_null() & (pl.col("ambiguous") | sampled)
-            )
+            needed = pl.col("frequency").is_not_null() & (pl.col("ambiguous") | sampled)
+            if pairs["line"].n_unique() < pairs.height:
+                needed |= pl.col("line").is_duplicated()
         rows = pairs.with_row_index("row").filter(needed)
         survey = self.genotypes.survey(rows).with_columns(rows["row"])
         pairs = pairs.with_row_index("row").join(
@@ -122,16 +125,16 @@ def _oriented(pairs: pl.DataFrame, same_strand: bool) -> pl.DataFrame:
     }
     partner = pl.coalesce(_OTHER, pl.when(first == _EFFECT).then(second).otherwise(first))
     pairs = (
-        pairs.with_columns(turned=other_strand(_EFFECT))
+        pairs.with_columns(turned=pl.lit(None, pl.String) if same_strand else other_strand(_EFFECT))
         .with_columns(**ways)
         .with_columns(
             sign=pl.coalesce(*ways),
             flipped=pl.col("direct").is_null() & pl.col("across").is_not_null(),
-            ambiguous=(turned == partner).fill_null(False) & (not same_strand),
+            ambiguous=(turned == partner).fill_null(False),
         )
         .filter(pl.col("sign").is_not_null())
     )
-    if pairs["line"].is_duplicated().any():
+    if pairs["line"].n_unique() < pairs.height:
         rank = pl.coalesce(
             pl.when(pl.col(way).is_not_null()).then(2 * number) for number, way in enumerate(ways)
         ) + (pl.col("id") != pl.col("lookup")).fill_null(True)
@@ -141,8 +144,6 @@ def _oriented(pairs: pl.DataFrame, same_strand: bool) -> pl.DataFrame:
 
 def _one_record_each(pairs: pl.DataFrame) -> pl.DataFrame:
     """Of records that seem to be one variant typed twice, the one with the most calls."""
-    if not pairs["line"].is_duplicated().any():
-        return pairs
     own = pl.col("own_frequency")
     alike = ((own.max() - own.min()).fill_null(0) <= _SAME_FREQUENCY) & (
         pl.col("site").n_unique() == 1
@@ -153,7 +154,8 @@ def _one_record_each(pairs: pl.DataFrame) -> pl.DataFrame:
 
 def _drop_repeats(ledger: Ledger) -> None:
     """Rows of the statistics that turn out to be one variant."""
-    if not ledger.kept.select(pl.struct(_RECORD).is_duplicated().any()).item():
+    as_before = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in _RECORD)
+    if not ledger.kept.select(as_before.any()).item():  # they are in the order of their records
         return
     effect = pl.col("beta") if "z" not in ledger.kept.columns else pl.coalesce("beta", "z")
     counted = effect * pl.col("sign")

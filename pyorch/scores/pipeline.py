@@ -10,7 +10,7 @@ from pyorch.errors import InputError
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed
 from pyorch.runs.run import Run
-from pyorch.scores.checks import score_checks
+from pyorch.scores.checks import frequency_pairs, score_checks
 from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.layouts import Layout
 from pyorch.scores.matching import Matcher
@@ -77,6 +77,7 @@ def run_stages(
         "selected": ledger.selected.height,
         "variants": ledger.kept.height,
         "regions": len(sums.regions) if joint else 0,
+        "frequency_pairs": frequency_pairs(tables["frequencies"], len(cohort.people)),
         "ids_unique": not ledger.kept["shared_id"].any(),
     }
     return draft.finish(checks, results, timings)

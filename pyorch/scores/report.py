@@ -11,7 +11,6 @@ from pyorch.options import FigureFormat
 from pyorch.reporting.page import Grid, Plot, Section, number, write_page
 from pyorch.runs.run import Run
 from pyorch.scores import figures as draw
-from pyorch.scores.checks import frequency_pairs
 
 _REGIONS_SHOWN = 12
 _METHODS = {
@@ -146,9 +145,9 @@ def _matching(run: Run) -> Section:
 
 
 def _frequencies(run: Run) -> Section | None:
-    table = run.frame("frequencies")
-    if not (pairs := frequency_pairs(table, run.results["people"])):
+    if not (pairs := run.results["frequency_pairs"]):
         return None
+    table = run.frame("frequencies", ["ambiguous", *{side for pair in pairs for side in pair}])
     caption = "The frequency of each effect allele, after matching and to the nearest 0.01."
     return Section(
         "Allele frequencies",

@@ -11,9 +11,10 @@ from pyorch.tables import ACTIVE
 def write_frame(table: pl.DataFrame, path: Path) -> list[str]:
     """Returns the names of the text columns."""
     text = [name for name, kind in table.schema.items() if kind == pl.String]
-    active = f"^([{re.escape(''.join(ACTIVE))}])"
+    start = f"^([{re.escape(''.join(ACTIVE))}])"
+    active = [name for name in text if table[name].str.contains(start).any()]
     with path.open("wb") as file:
-        table.with_columns(pl.col(text).str.replace(active, "'$1")).write_csv(file)
+        table.with_columns(pl.col(active).str.replace(start, "'$1")).write_csv(file)
     return text
 
 

@@ -15,7 +15,22 @@ from xopen import xopen
 from pyorch.errors import InputError
 
 SEPARATORS = ("\t", ";", ",", None)  # None is any run of spaces and tabs
-MISSING = ["", "NA", "#NA", "#N/A", "N/A", "na", "NaN", "nan", "-nan", "NULL", "None", ".", "-"]
+MISSING = [
+    "",
+    ".",
+    "-",
+    "NA",
+    "#NA",
+    "#N/A",
+    "N/A",
+    "n/a",
+    "na",
+    "NaN",
+    "nan",
+    "-nan",
+    "NULL",
+    "None",
+]
 
 _CHUNK_BYTES = 2**24
 _OPENING_LINES = 50

@@ -84,6 +84,7 @@ def trial(
         r = np.corrcoef(w @ test[chosen], truth)[0, 1] if w.any() else 0
         found[name] = r * abs(r)
     return found | {
+        "causal variants": len(causal),
         "right": (~wrong).sum(),
         "right, dropped": (~wrong & ~default.kept).sum(),
         "wrong": wrong.sum(),
@@ -108,9 +109,10 @@ def main() -> None:
             rows += [found | {"scenario": scenario} for found in trials if found]
     table = pd.DataFrame(rows).set_index("scenario")
     counts = ["right", "right, dropped", "wrong", "wrong, dropped"]
-    r2 = table.drop(columns=counts)
+    r2 = table.drop(columns=[*counts, "causal variants"])
     print("Mean squared correlation with the true genetic value")
     print(r2.groupby(level=0, sort=False).mean().T.round(3).to_string())
+    print(r2.groupby(table["causal variants"]).mean().T.round(3).to_string())
     print("Largest standard error of a difference from the default")
     print(r2.sub(r2["ridge"], axis=0).groupby(level=0).sem().max(axis=None).round(3))
     print(table[counts].assign(regions=1).groupby(level=0, sort=False).sum().to_string())

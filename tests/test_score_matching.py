@@ -117,17 +117,37 @@ def test_of_two_records_for_a_variant_the_better_called_is_used(clean):
     twice = COHORT.take([0, *range(16)])
     twice.calls[0, :3] = np.nan
     assert centred(score(GWAS, PANEL, twice)) == pytest.approx(clean)
-    twice.calls[0] = 0
-    assert "several records" in reasons(score(GWAS, PANEL, twice))["rs1"]
+    twice.calls[0, 3:] = twice.calls[1, 3:] * (np.arange(197) > 40)
+    assert "fits several records" in reasons(score(GWAS, PANEL, twice))["rs1"]
 
 
-def test_an_insertion_is_told_from_a_deletion_by_name_or_dropped():
+def test_an_insertion_is_told_from_a_deletion_by_name_or_frequency():
     table = GWAS.copy()
     table.loc[0, ["effect_allele", "other_allele"]] = "AT", "A"
     panel = PANEL.edited(0, alt="AT", ref="A")
     both = panel.take([0, *range(16)]).edited(0, ref="AT", alt="A", id="rs99")
     assert centred(score(table, panel, both)) == pytest.approx(centred(score(table, panel)))
-    assert "several records" in reasons(score(table, panel, both.edited([0, 1], id=".")))["rs1"]
+    unnamed = both.edited([0, 1], id=".")
+    assert centred(score(table, panel, unnamed)) == pytest.approx(centred(score(table, panel)))
+    deletion = panel.swapped(np.arange(16) == 0).edited(0, id="rs99")
+    assert "an indel with another rsID" in reasons(score(table, panel, deletion))["rs1"]
+
+
+def test_exchanged_labels_are_seen_in_one_person_across_many_loci():
+    people = sample(chromosomes=range(1, 23), each=2, pairs=["AG"])
+    first = score(gwas(people), people, name="first", p_variant=1, p_lead=1, keep_discordant=True)
+    one = people.calls[:, :1]
+    assert score(weights=first, genotypes=Sample(people.variants, one)).passed
+    with pytest.raises(InputError, match="two alleles were probably exchanged"):
+        score(weights=first, genotypes=Sample(people.variants, 2 - one))
+
+
+def test_no_strand_is_settled_by_frequencies_that_other_variants_contradict():
+    people = sample(chromosomes=range(1, 21), each=5)
+    table = gwas(people)
+    table.loc[[0, 5, 10], "effect_allele_frequency"] = 0.62
+    dropped = reasons(score(table, people, p_variant=1, p_lead=1, keep_discordant=True))
+    assert sum("does not settle" in reason for reason in dropped.values()) == 40
 
 
 def test_a_missing_call_counts_as_the_mean_and_a_failed_sample_gets_no_score():

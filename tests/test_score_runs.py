@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from genetics import Sample, check, gwas, reasons, sample, score, totals
+from genetics import Sample, check, gwas, reasons, sample, score, totals, write_vcf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -101,6 +101,34 @@ def test_saved_weights_score_a_later_cohort_on_the_same_scale(first, weights):
     run = score(weights=weights, genotypes=later)
     assert list(run.table("scores")) == list(first.table("scores"))
     assert totals(run) == pytest.approx(first.table("weights")["weight"].to_numpy() @ LATER.calls)
+
+
+def test_saved_weights_that_were_cut_at_a_row_are_refused(first):
+    lines = first.table_path("weights").read_text().splitlines(keepends=True)
+    Path("sent.csv").write_text("".join(lines[:9]))
+    with pytest.raises(InputError, match="it has 8 of its 16 weights"):
+        score(weights="sent.csv", genotypes=LATER)
+
+
+def test_a_few_people_as_their_own_panel_show_no_frequencies():
+    run = score(GWAS, Sample(LATER.variants, LATER.calls[:, :10]), same_strand=True, report=True)
+    assert "Allele frequencies" not in run.report_path.read_text()
+
+
+@pytest.mark.parametrize("option", ["", "--by-position"])
+@pytest.mark.parametrize("alleles", [["GA"], ["AC"], ["CA", "GA"]])
+def test_plink_agrees_at_a_site_with_three_alleles(alleles, option, plink, status, capsys):
+    cells = ["0/0", "0/1", "1/1", "0/2", "1/2", "2/2"] * 10
+    write_vcf("c.vcf", [f"p{n}" for n in range(60)], [(1, 100, "rs1", "A", "C,G", "GT", *cells)])
+    plink("--vcf", "c.vcf", "--make-pgen", "--out", "COHORT")
+    given = pd.DataFrame(map(list, alleles), columns=["effect_allele", "other_allele"])
+    given = given.assign(chr_name=1, chr_position=100, effect_weight=given.index + 1.5)
+    run = score(weights=given, genotypes="COHORT.pgen")
+    assert status(f"export test --out w.txt {option}") == 0
+    theirs = plink(*shlex.split(capsys.readouterr().out.partition("plink2 ")[2]))
+    assert theirs["total"].to_numpy() + run.table("regions")["offset"][0] == pytest.approx(
+        totals(run)
+    )
 
 
 def test_a_minor_absent_variant_counts_as_its_mean(first):

@@ -124,6 +124,7 @@ def test_a_file_that_ends_within_a_row_or_its_last_cell_is_refused():
     for cut in (3, 12):
         with pytest.raises(InputError, match="ends in the middle of a row"):
             read(text[:-cut])
+    assert "no end" in read(text[:-1]).notes[0] and not read(text, name="plain.gz").notes
 
 
 def test_the_strongest_signals_survive_underflow_and_zeros():
@@ -163,6 +164,8 @@ def test_a_mapping_reads_any_layout_and_overrides_a_known_one():
     ("text", "columns", "message"),
     [
         (HEADER + "1,5,A,G,1.25,0.03,1e-13\n", None, "as odds ratios do"),
+        (HEADER + "1,5,A,G,0.22,0.03,1e-13\n", "odds_ratio=beta", "look like logarithms"),
+        (HEADER + "1,1.15E+08,A,G,-0.2,0.03,1e-13\n" * 3, None, "rounded by a spreadsheet"),
         (HEADER + "1,5,A,G,-0.2,0.03,1e-13\n", "odds_ratio=beta", "negative, so it is no odds"),
         (HEADER + "1,5,A,G,0.2,0.03,13\n", None, 'line 2, column "p_value": "13" is not a p-value'),
         (HEADER + "1,5,A,G,big,0.03,1e-13\n", None, '"big" is not a number'),

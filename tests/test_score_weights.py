@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from genetics import check, gwas, reasons, sample, score, totals, trait
+from genetics import Sample, check, gwas, reasons, sample, score, totals, trait
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -102,6 +102,17 @@ def test_the_check_works_with_more_variants_than_people():
     beta[[7, 30]] *= -1
     found = ld.solve(people.calls[:, :60].copy(), beta, z, "ridge", 0.05)
     assert np.flatnonzero(~found.kept).tolist() == [7, 30]
+
+
+def test_two_true_signals_that_mask_each_other_are_both_kept():
+    rng = np.random.default_rng(0)
+    haplotypes = rng.choice(3, (2, 3000), p=[0.3, 0.3, 0.4])  # the risk alleles never meet
+    calls = np.array([(haplotypes == k).sum(axis=0) for k in range(2)], float)
+    people = Sample(PEOPLE.variants[:2], calls)
+    run = score(gwas(people, calls.sum(axis=0) + rng.normal(size=3000)), people, ld="exact")
+    assert np.corrcoef(calls)[0, 1] < -0.4 and not reasons(run)
+    assert "rs1, rs2. Either two signals mask" in check(run, "LD").message
+    assert run.table("weights")["weight"].tolist() == pytest.approx([1, 1], abs=0.1)
 
 
 def test_two_variants_that_contradict_each_other_both_go():

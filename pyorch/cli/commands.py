@@ -140,21 +140,22 @@ def predict(
 
 
 @app.command(sort_key=5)
-def export(run: str, /, *, out: Path, overwrite: bool = False) -> None:
+def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool = False) -> None:
     """Write a fit's model for another centre, or a score's weights for plink2.
 
     Args:
         run: A name under runs/, or a path.
         out: The file to write, which has no person in it.
+        by_position: For a score, name variants by their place and alleles, and not by id.
         overwrite: Replace it if it exists.
     """
     opened = pyorch.load_run(run)
-    pyorch.export(opened, out, overwrite=overwrite)
+    pyorch.export(opened, out, by_position=by_position, overwrite=overwrite)
     command = ["pyorch", "predict", str(out), "TABLE", "--out", "FILE"]
     if opened.analysis == "score":
         from pyorch.scores.export import plink_command
 
-        command = ["plink2", "--pfile", "COHORT", *plink_command(opened, out)]
+        command = ["plink2", "--pfile", "COHORT", *plink_command(opened, out, by_position)]
     print(f"Wrote {out}. To use it: {shlex.join(command)}")
 
 

@@ -59,6 +59,8 @@ class Cells:
             chromosome, position = named["chromosome"], named["position"].cast(pl.Float64)
         else:
             chromosome, position = self.strings("chromosome"), self.numbers("position")
+            if (rounded := self.strings("position").str.contains("E+", literal=True)).sum() > 2:
+                self.refuse("position", rounded, "was rounded by a spreadsheet. Use the original")
             self.refuse("position", position != position.floor(), "is not a whole base pair")
         frame = pl.DataFrame({"chromosome": chromosome_numbers(chromosome), "position": position})
         known = pl.col("chromosome").is_not_null() & pl.col("position").is_between(1, 2**31)

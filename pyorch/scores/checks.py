@@ -41,16 +41,24 @@ def score_checks(
         f'"{layout.heading("effect_allele")}", and the effect is "{layout.heading(effect)}"'
         f"{', logged' * (effect == 'odds_ratio')}."
     )
+    notes = list(statistics.notes)
+    if layout.name == "mapped" and not ledger.kept["given_frequency"].count():
+        top = ledger.kept.sort("neg_log10_p" if panel else pl.col("beta").abs()).row(-1, named=True)
+        verb = "raises" if top["beta"] > 0 else "lowers"
+        notes.append(
+            "With no frequencies, nothing confirms the effect allele. Check that allele "
+            f"{top['effect_allele']} of {top['variant']} {verb} the trait."
+        )
     checks = [
-        _check("Format", bool(statistics.notes), " ".join([read, *statistics.notes])),
+        _check("Format", bool(notes), " ".join([read, *notes])),
         _matching(ledger, [each for each in (panel, cohort) if each]),
         _strand(ledger.kept, reasons, settings, layout.final),
-        _frequencies(tables["frequencies"], len(cohort.people)),
+        _frequencies(tables["frequencies"], frequency_pairs(tables["frequencies"], panel, cohort)),
     ]
     if panel:
         checks += [
             _signals(ledger, settings),
-            _ld(reasons, len(panel.people), settings),
+            _ld(ledger.kept, reasons, len(panel.people), settings),
             _spread(tables["regions"], len(cohort.people)),
         ]
     elif ledger.kept["share"].is_not_null().any():
@@ -97,15 +105,18 @@ def _strand(used: pl.DataFrame, reasons: pl.Series, settings: Settings, final: b
     return _check("Strand", final and bool(lost), message)
 
 
-def frequency_pairs(table: pl.DataFrame, people: int) -> list[tuple[str, str]]:
+def frequency_pairs(
+    table: pl.DataFrame, panel: Genotypes | None, cohort: Genotypes
+) -> list[tuple[str, str]]:
     """The columns of frequencies.csv that can be compared. A few people's would describe them."""
+    few = [g.role for g in (panel, cohort) if g and len(g.people) < FEWEST_FOR_FREQUENCY]
     sides = [side for side in SIDES if side in table.columns and table[side].count()]
-    return list(pairwise(s for s in sides if s != "cohort" or people >= FEWEST_FOR_FREQUENCY))
+    return list(pairwise(side for side in sides if side not in few))
 
 
-def _frequencies(table: pl.DataFrame, people: int) -> Check | None:
+def _frequencies(table: pl.DataFrame, pairs: list[tuple[str, str]]) -> Check | None:
     parts, doubtful = [], False
-    for first, second in frequency_pairs(table, people):
+    for first, second in pairs:
         gaps = (table[first] - table[second]).abs().drop_nulls()
         far = int((gaps > _FAR).sum())
         doubtful |= far > 0.1 * gaps.len()
@@ -158,7 +169,7 @@ def _unplaced_signals(ledger: Ledger, settings: Settings) -> Check:
     return _check("Signals", bool(names), message)
 
 
-def _ld(reasons: pl.Series, panel_people: int, settings: Settings) -> Check:
+def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, settings: Settings) -> Check:
     discordant = int((reasons == DISCORDANT).sum())
     message = "Every effect agrees with the panel's LD."
     if settings.keep_discordant:
@@ -169,9 +180,16 @@ def _ld(reasons: pl.Series, panel_people: int, settings: Settings) -> Check:
             "disagrees with the panel's LD. Many would point to mislabelled alleles, or to a panel "
             "of another ancestry."
         )
+    if masked := used.filter("masked")["variant"].to_list():
+        message = message * bool(discordant) + (
+            f" These were kept, but oppose their weak LD with others: {listed(masked)}. Either two "
+            "signals mask each other, or a sign is wrong."
+        )
     if small := panel_people < _SMALL_PANEL:
         message += f" A panel of fewer than {_SMALL_PANEL} people estimates LD poorly."
-    return _check("LD", settings.keep_discordant or bool(discordant) or small, message)
+    return _check(
+        "LD", settings.keep_discordant or bool(discordant or masked) or small, message.strip()
+    )
 
 
 def _spread(regions: pl.DataFrame, people: int) -> Check:

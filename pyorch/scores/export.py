@@ -11,11 +11,12 @@ from pyorch.tables import ACTIVE
 _CELLS = 2**22  # written at a time
 
 
-def export_weights(run: Run, out: Path, overwrite: bool) -> Path:
+def export_weights(run: Run, out: Path, overwrite: bool, by_position: bool) -> Path:
     """Columns: `variant`, `effect_allele`, `total`, and then each region, 0 outside it."""
     weights = run.frame("weights")
-    if _by_position(run, weights):
-        pair = pl.concat_list("effect_allele", "other_allele").list.sort().list.join(":")
+    if by_position or _by_position(run, weights):
+        own = pl.concat_str("effect_allele", "other_allele", separator=":")
+        pair = pl.coalesce("record_alleles", own).str.split(":").list.sort().list.join(":")
         weights = weights.with_columns(
             variant=pl.concat_str("chromosome", "position", pair, separator=":")
         )
@@ -35,11 +36,11 @@ def export_weights(run: Run, out: Path, overwrite: bool) -> Path:
     return out
 
 
-def plink_command(run: Run, out: Path) -> list[str]:
+def plink_command(run: Run, out: Path, by_position: bool) -> list[str]:
     """The arguments that follow `plink2 --pfile COHORT`."""
     renaming = ["--set-all-var-ids", "@:#:$1:$2", "--new-id-max-allele-len", "1000", "missing"]
     return [
-        *(renaming if _by_position(run, run.frame("weights")) else ()),
+        *(renaming if by_position or _by_position(run, run.frame("weights")) else ()),
         *("--score", str(out), "header-read", "cols=+scoresums"),
         *("--score-col-nums", f"3-{3 + run.results['regions']}" if run.results["regions"] else "3"),
     ]

@@ -104,7 +104,6 @@ def frequencies(table: pl.DataFrame, pairs: list[tuple[str, str]]) -> Figure:
     figure, panels = row_of_panels(len(pairs), 3.4, width=0.44 * len(pairs))
     for axes, pair in zip(panels, pairs, strict=True):
         for ambiguous, mark, label in ((False, "o", "Other variants"), (True, "^", "A/T or C/G")):
-            # Rounding also keeps a rare allele's count of carriers out of the report.
             points = table.filter(ambiguous=ambiguous).select((pl.col(*pair) * 100).round() / 100)
             shade = colour(1 + ambiguous)
             axes.plot(*_thinned(points.drop_nulls()), mark, color=shade, ms=3.5, mew=0, label=label)

@@ -9,6 +9,7 @@ from pyorch.scores.settings import Ld
 _RANK_TOLERANCE = 1e-10  # of the largest eigenvalue
 _SLACK = 0.02  # the share of a variant that a panel cannot vouch for, however strong the LD
 _LEAST_SURPRISE = 5.0  # in z
+_CLOSE, _TIGHT = 0.45, 0.7  # the r² with the others from which a sign, and a size, is judged
 
 
 class Correlations:
@@ -47,12 +48,13 @@ class Correlations:
             vectors = self._unit @ (vectors / np.sqrt(values))
         return vectors @ (effects @ vectors / values)
 
-    def surprises(self, z: np.ndarray) -> np.ndarray:
+    def surprises(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a variant that LD contradicts, its z given all the others. For the rest, zero.
 
-        A true effect, or LD that is a little off, leaves a residual that is small beside the
-        variant's own z. A wrong sign leaves twice that z, and if the others predict the variant
-        well, it then outweighs the region's lead.
+        Two true signals can mask each other in moderate LD, so a variant is judged only if the
+        others predict it well. A true effect then leaves a residual that is small beside its own z.
+        A wrong sign leaves twice that z, which outweighs the region's lead. Also returns
+        which variants are as surprising, whether or not they can be judged.
         """
         inverse = np.linalg.inv(self._gram + _SLACK * np.eye(len(self._gram)))
         if self._formed:
@@ -63,13 +65,18 @@ class Correlations:
             precision = (1 - np.einsum("ij,ij->i", mapped, self._unit)) / _SLACK
         residual, conditional = solved / precision, np.abs(solved) / np.sqrt(precision)
         size = np.maximum(np.abs(z), np.abs(z - residual))
-        wrong = np.abs(residual) > np.maximum(_LEAST_SURPRISE, 0.5 * size)
-        return np.where(wrong & (conditional > 1.25 * np.abs(z).max()), conditional, 0)
+        explained = 1 - 1 / precision
+        bar = np.select([explained > _TIGHT, explained > _CLOSE], [0.5 * size, 0.75 * size], np.inf)
+        odd = (np.abs(residual) > _LEAST_SURPRISE) & (conditional > 1.25 * np.abs(z).max())
+        return np.where(odd & (np.abs(residual) > bar), conditional, 0), odd & (
+            np.abs(residual) > size
+        )
 
 
 @dataclass(frozen=True)
 class Solution:
     kept: np.ndarray  # whether each variant agrees with the LD
+    masked: np.ndarray  # whether it opposes LD that is too weak to rule it out
     weights: np.ndarray  # for each copy of the counted allele; 0 where not kept
     sd: np.ndarray  # of each genotype in the panel
     score_sd: float  # in the panel
@@ -87,18 +94,19 @@ def solve(
     dosages *= 1 / lengths[:, None]
     sd = lengths / np.sqrt(dosages.shape[1])
     effects, kept, weights = beta * sd, np.ones(len(sd), bool), np.zeros(len(sd))
-    ld = Correlations(dosages)
+    ld, masked = Correlations(dosages), np.zeros(len(sd), bool)
     if z is not None and effects.any():
         # It is the effects that enter the score, so it is they that are checked, on the scale of z.
         scaled = effects * np.median(np.abs(z[effects != 0] / effects[effects != 0]))
-        while (surprises := ld.surprises(scaled[kept])).any():
+        while (found := ld.surprises(scaled[kept]))[0].any():
             # Where two variants contradict only each other, neither can be trusted.
-            kept[kept] = surprises < 0.85 * surprises.max()
+            kept[kept] = found[0] < 0.85 * found[0].max()
             if not kept.any():
-                return Solution(kept, weights, sd, 0.0)
+                return Solution(kept, masked, weights, sd, 0.0)
             ld = Correlations(dosages[kept])
+        masked[kept] = found[1]
     if method == "ridge":
         weights[kept] = ld.ridge(effects[kept], amount)
     else:
         weights[kept] = ld.pseudoinverse(effects[kept], method, amount)
-    return Solution(kept, weights / sd, sd, float(np.linalg.norm(weights @ dosages)))
+    return Solution(kept, masked, weights / sd, sd, float(np.linalg.norm(weights @ dosages)))

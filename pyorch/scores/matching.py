@@ -19,6 +19,16 @@ _SAMPLED = 4000  # variants whose frequency is checked, where a survey of all wo
 
 _EFFECT, _OTHER = pl.col("effect_allele"), pl.col("other_allele")
 _RECORD = ["file", "index", "allele"]
+_GAP = (pl.col("frequency") - pl.col("own_frequency")).abs()
+# With its alleles exchanged, an insertion is spelled as a deletion that is another variant.
+_ANOTHER_INDEL = (
+    (pl.col("first").str.len_bytes() != pl.col("second").str.len_bytes())
+    & (
+        (pl.col("id").str.starts_with("rs") & pl.col("lookup").str.starts_with("rs"))
+        & ~pl.col("id").str.contains(pl.col("lookup"), literal=True)
+        | (_GAP > strand.WIDEST_AMBIGUOUS_GAP + strand.NOISE)
+    )
+).fill_null(False)
 
 
 @dataclass(frozen=True)
@@ -47,11 +57,12 @@ class Matcher:
         check_match_rate(self, sought, located, pairs)
         ledger.keep(located, f"not in the {role}")
         ledger.keep(pairs, f"other alleles in the {role}")
+        pairs = self._surveyed(pairs).filter(~_ANOTHER_INDEL)
+        ledger.keep(pairs, f"an indel with another rsID or frequency in the {role}")
 
-        pairs = self._surveyed(pairs)
         if pairs.height > ledger.kept.height:
             pairs = _one_record_each(pairs)
-            ledger.keep(pairs, f"several records in the {role}, which differ")
+            ledger.keep(pairs, f"fits several records or alleles in the {role}")
         ledger.kept = pairs
         if self.joint:
             least = LEAST_CALL_RATE * len(self.genotypes.people)
@@ -74,11 +85,15 @@ class Matcher:
         by_site, by_name = variants.filter(~unplaced), variants.filter(unplaced)
         wanted = Wanted(by_site["site"], by_name["lookup"].drop_nulls())
         records = self.genotypes.find(wanted, self.scratch)
-        # Two records under one name cannot be told apart in an export.
-        shared = pl.col("id").is_null()
+        # plink2 knows a record by its id, or else by its place and its first two alleles.
+        shared, record = pl.col("id").is_null(), pl.col("second")
+        if records["multiallelic"].any():
+            starts = (pl.col("allele") == 1).cum_sum()
+            records = records.with_columns(first_other=pl.col("second").first().over(starts))
+            record = pl.col("first_other")
         if records["id"].n_unique() < records.height:
-            shared |= pl.col("id").is_duplicated()
-        records = records.with_columns(shared_id=shared)
+            shared |= (pl.col("allele") == 1).sum().over("id") > 1
+        records = records.with_columns(shared_id=shared, first_other=record)
         place = ["chromosome", "position"]
         pairs = [by_site.drop(place).join(records, on="site")]
         if by_name.height:
@@ -90,8 +105,9 @@ class Matcher:
         pairs = pairs.sort(*_RECORD, "line")
         needed = pl.lit(True)
         if not self.joint:
+            indel = pl.col("first").str.len_bytes() != pl.col("second").str.len_bytes()
             sampled = pl.int_range(pl.len()) % (1 + pairs.height // _SAMPLED) == 0
-            needed = pl.col("frequency").is_not_null() & (pl.col("ambiguous") | sampled)
+            needed = pl.col("frequency").is_not_null() & (pl.col("ambiguous") | indel | sampled)
             if pairs["line"].n_unique() < pairs.height:
                 needed |= pl.col("line").is_duplicated()
         rows = pairs.with_row_index("row").filter(needed)
@@ -144,6 +160,7 @@ def _oriented(pairs: pl.DataFrame, same_strand: bool) -> pl.DataFrame:
 
 def _one_record_each(pairs: pl.DataFrame) -> pl.DataFrame:
     """Of records that seem to be one variant typed twice, the one with the most calls."""
+    pairs = pairs.filter((_GAP.min().over("line") + 0.1 >= _GAP).fill_null(True))
     own = pl.col("own_frequency")
     alike = ((own.max() - own.min()).fill_null(0) <= _SAME_FREQUENCY) & (
         pl.col("site").n_unique() == 1
@@ -170,5 +187,8 @@ def _respelled(pairs: pl.DataFrame) -> pl.DataFrame:
         effect_allele=pl.coalesce(pl.when(counted).then("second").otherwise("first"), _EFFECT),
         other_allele=pl.coalesce(pl.when(counted).then("first").otherwise("second"), _OTHER),
         variant=pl.coalesce("id", name),
+        record_alleles=pl.when("multiallelic").then(
+            pl.concat_str("first", "first_other", separator=":")
+        ),
         lookup=pl.when(name.str.starts_with("rs")).then(name).otherwise(pl.coalesce("id", name)),
-    ).drop("id", "first", "second")
+    ).drop("id", "first", "second", "first_other")

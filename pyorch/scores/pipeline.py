@@ -77,7 +77,7 @@ def run_stages(
         "selected": ledger.selected.height,
         "variants": ledger.kept.height,
         "regions": len(sums.regions) if joint else 0,
-        "frequency_pairs": frequency_pairs(tables["frequencies"], len(cohort.people)),
+        "frequency_pairs": frequency_pairs(tables["frequencies"], panel, cohort),
         "ids_unique": not ledger.kept["shared_id"].any(),
     }
     return draft.finish(checks, results, timings)

@@ -75,6 +75,8 @@ def _weights(used: pl.DataFrame, solved: bool) -> pl.DataFrame:
         *("region", "variant", "effect_allele", "weight", "other_allele", CHROMOSOME_NAME),
         *("position", pl.col("lookup").alias("name"), "frequency", "share"),
         *(["beta", "neg_log10_p", "sd"] if solved else []),
+        "record_alleles",
+        out_of=pl.len(),
     )
 
 

@@ -9,8 +9,10 @@ import polars as pl
 from pyorch.errors import counted
 from pyorch.options import FigureFormat
 from pyorch.reporting.page import Grid, Plot, Section, number, write_page
+from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
 from pyorch.scores import figures as draw
+from pyorch.scores.genotypes import FEWEST_FOR_FREQUENCY
 
 _REGIONS_SHOWN = 12
 _METHODS = {
@@ -78,13 +80,13 @@ def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
         *["Lead variant", "p", "SD of the lead alone", "SD in the panel"] * solved,
     ]
     header.insert(3 if solved else 1, "Variants")
-    rows = []
+    rows, large = [], (run.results["panel_people"] or 0) >= FEWEST_FOR_FREQUENCY
     for row in regions.sort(
         "neg_log10_p" if solved else "variants", descending=True, maintain_order=True
     ).iter_rows(named=True):
         cells = [f"{row['variants']:,}"]
         if solved:
-            spreads = (number(row[key], 2) for key in ("lead_sd", "panel_sd"))
+            spreads = (number(row[key], 2) if large else "–" for key in ("lead_sd", "panel_sd"))
             cells = [row["lead"], _p(row["neg_log10_p"]), *cells, *spreads]
         rows.append([row["region"], *cells, *([number(row["sd"], 2)] if described else ())])
     grid = partial(Grid, header + ["SD in the cohort"] * described, labels=1 + solved)
@@ -148,7 +150,14 @@ def _frequencies(run: Run) -> Section | None:
     if not (pairs := run.results["frequency_pairs"]):
         return None
     table = run.frame("frequencies", ["ambiguous", *{side for pair in pairs for side in pair}])
-    caption = "The frequency of each effect allele, after matching and to the nearest 0.01."
+    for side, key in (("panel", "panel_people"), ("cohort", "people")):
+        if side in table.columns:  # a lower frequency could be that of under five carriers
+            least = SMALLEST_COUNT / run.results[key]
+            table = table.with_columns(pl.col(side).clip(least, 1 - least))
+    caption = (
+        "The frequency of each effect allele, after matching and to the nearest 0.01. An allele "
+        "with very few carriers is drawn as if it had five."
+    )
     return Section(
         "Allele frequencies",
         "Points should hug the dashed line. A wide cloud means different ancestries, and points "

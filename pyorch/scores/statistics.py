@@ -53,7 +53,7 @@ def read_statistics(
             text = text.filter(pl.col("test").str.to_uppercase() == "ADD")
         cells = Cells(source, layout, text)
         if not rows and not layout.final:
-            _check_betas(cells)
+            _check_effects(cells)
         rows += text.height
         if layout.final:
             parts.append(_weights(cells))
@@ -79,6 +79,10 @@ def read_statistics(
     selected = pl.concat(parts, rechunk=True)
     heights = skyline(pl.concat(skylines)) if skylines else pl.DataFrame()
     doubts = _check_catalog(stream, stated, selected, mapping) if PGS in layout.name else []
+    if not stream.ended:
+        doubts.append("Its last line has no end. If a program wrote it, it was probably cut short.")
+    if "out_of" in layout.columns and (promised := selected["out_of"][0]) != rows:
+        raise cut_short(stream.path, f"it has {rows:,} of its {promised:,.0f} weights")
     return Statistics(source, layout, rows, selected, heights, doubts)
 
 
@@ -115,7 +119,9 @@ def _weights(cells: Cells) -> pl.DataFrame:
     region = cells.strings("region").fill_null(WHOLE)
     if "region" in cells.text.columns:
         cells.refuse("region", ~region.str.contains(rf"^(chr\w+|{WHOLE})$"), "is not a region")
-    return weights.with_columns(region=region, share=cells.numbers("share"))
+    return weights.with_columns(
+        region=region, share=cells.numbers("share"), out_of=cells.numbers("out_of")
+    )
 
 
 def skyline(places: pl.DataFrame) -> pl.DataFrame:
@@ -129,26 +135,32 @@ def skyline(places: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _check_betas(cells: Cells) -> None:
-    """Odds ratios under the heading of betas would make every allele a risk allele."""
+def _check_effects(cells: Cells) -> None:
+    """Odds ratios read as betas, or their logarithms logged again, would give wrong signs."""
     cells = Cells(cells.source, cells.layout, cells.text.head(5000))
-    beta = cells.numbers("beta")
-    if not _like_ratios(beta):
-        return
-    # For large z, -2 ln p is close to z squared.
-    z = (2 * math.log(10) * cells.significance()).sqrt()
-    off = [((b / cells.numbers("se")).abs() - z).abs().drop_nulls() for b in (beta, beta.log())]
-    if off[0].len() and cells.layout.columns.keys() & {"p", "neg_log10_p", "log10_p"}:
-        ratios = np.median(off[1]) < np.median(off[0])
-    else:
-        ratios = beta.count() >= 10 and np.median(beta.drop_nulls()) > 0.9
-    if ratios:
-        heading = cells.layout.heading("beta")
-        raise InputError(
-            f'{cells.source}, column "{heading}": the effects are all positive and lie around 1, '
-            f"as odds ratios do. If that is what they are, add odds_ratio={heading} to --columns. "
-            "If they are betas, give their standard errors and p-values too."
-        )
+    has_p = bool(cells.layout.columns.keys() & {"p", "neg_log10_p", "log10_p"})
+    for role, other in (("beta", "odds_ratio"), ("odds_ratio", "beta")):
+        values = cells.numbers(role)
+        if not values.count() or not (values > 0).all():
+            continue
+        # For large z, -2 ln p is close to z squared.
+        z, error = (2 * math.log(10) * cells.significance()).sqrt(), cells.numbers("se")
+        plain, logged = (((b / error).abs() - z).abs().drop_nulls() for b in (values, values.log()))
+        middle = np.median(values.drop_nulls())
+        if has_p and plain.len():
+            ratios = np.median(logged) < np.median(plain)
+        elif values.count() >= 10:
+            ratios = 0.9 < middle < 1.6 if role == "beta" else middle > 0.45
+        else:
+            continue
+        if ratios != (role == "odds_ratio"):
+            heading = cells.layout.heading(role)
+            kind = "lie around 1, as odds ratios do" if ratios else "look like logarithms"
+            raise InputError(
+                f'{cells.source}, column "{heading}": the effects are all positive and {kind}. If '
+                f"that is what they are, add {other}={heading} to --columns. If not, give standard "
+                "errors and p-values that agree with them."
+            )
 
 
 def _like_ratios(values: pl.Series) -> bool:

@@ -52,7 +52,7 @@ def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
     ledger.kept = variants.with_columns(
         beta=beta,
         weight=sign * each("weights"),
-        **{name: each(name) for name in ("sd", "score_sd")},
+        **{name: each(name) for name in ("sd", "score_sd", "masked")},
     ).with_columns(share=(pl.col("weight") * pl.col("sd") / pl.col("score_sd")).abs().fill_nan(0))
     discordant = ~each("kept")
     if discordant.sum() >= max(0.3 * len(discordant), 10) or discordant.all():
@@ -64,7 +64,7 @@ def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
     ledger.drop(pl.Series(discordant), DISCORDANT)
     ledger.drop(lacks_lead(settings.p_lead), weak)
     _check_any(ledger, settings)
-    ledger.kept = _for_plink(ledger.kept)
+    ledger.kept = _for_plink(ledger.kept.with_columns(offset=0.0)).with_columns(offset=0.0)
 
 
 def keep_whole_regions(ledger: Ledger) -> None:
@@ -86,10 +86,16 @@ def keep_whole_regions(ledger: Ledger) -> None:
             f"No region can be scored. Dropped: {ledger.summary()}. For this cohort, start again "
             "from --sumstats and --panel."
         )
+    ledger.kept = _for_plink(ledger.kept)
 
 
 def _for_plink(variants: pl.DataFrame) -> pl.DataFrame:
-    """At a site with three alleles, plink2 agrees with us only on the count of the second."""
+    """At a site with three alleles, plink2 agrees with us only on the count of the second.
+
+    So the weight moves to that allele, and the `offset` makes up the difference.
+    """
+    if not variants["multiallelic"].any():
+        return variants
     turn = pl.col("multiallelic") & (pl.col("sign") < 0)
     signed, shares = pl.col("weight", "beta", "sign"), pl.col("frequency", "given_frequency")
     return variants.with_columns(
@@ -97,7 +103,7 @@ def _for_plink(variants: pl.DataFrame) -> pl.DataFrame:
         pl.when(turn).then(-shares + 1).otherwise(shares),
         effect_allele=pl.when(turn).then("other_allele").otherwise("effect_allele"),
         other_allele=pl.when(turn).then("effect_allele").otherwise("other_allele"),
-        offset=0.0,
+        offset=pl.col("offset") + (2 * pl.col("weight") * turn).sum().over("region"),
     )
 
 

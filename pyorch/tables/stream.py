@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -59,10 +60,11 @@ def split(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stream:
     path: Path
     content: bytes | None = None  # if given, the path only names it in messages
+    ended: bool = True  # whether the last line that `chunks` read had its end
 
     def opening(self) -> list[str]:
         """The first lines, which go past any number of # comments."""
@@ -92,7 +94,7 @@ class Stream:
                     continue
             if block and not block.endswith(b"\n"):
                 self._check_last_line(previous, block, separator, width)
-                block += b"\n"
+                block, self.ended = block + b"\n", not block.strip()
             if rows := block.count(b"\n"):
                 frame = self._parse(block, rows, line, separator, width, columns)
                 filled = pl.any_horizontal(pl.exclude("line").is_not_null())
@@ -109,7 +111,12 @@ class Stream:
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
         if self.path.suffix.lower() != ".zip":
-            with xopen(self.path, "rb", threads=0) as file, self._decompressing():
+            # Opened without its name, a file is decompressed according to its content.
+            with (
+                self._decompressing(),
+                io.BufferedReader(io.FileIO(os.open(self.path, os.O_RDONLY))) as raw,
+                xopen(raw, "rb", threads=0) as file,
+            ):
                 yield file
             return
         with self._decompressing(), zipfile.ZipFile(self.path) as archive:

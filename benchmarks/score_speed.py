@@ -20,7 +20,7 @@ from process_tree import run_measured
 
 import pyorch
 
-REPEATS, SIZE = 5, 100  # variants in a region
+REPEATS, SIZE = 7, 100  # variants in a region
 PYORCH = [sys.executable, "-m", "pyorch", "score", "--quiet", "--overwrite"]
 
 

@@ -98,11 +98,13 @@ def flip(table, which, *names):
     return table.assign(**{n: table[n].mask(which, table[n].map(COMPLEMENT)) for n in names})
 
 
-def sample(people=300, seed=0, chromosomes=(1, 2), each=8, pairs=("AG", "CT", "TG", "AT", "CG")):
+def sample(
+    people=300, seed=0, chromosomes=(1, 2), each=8, pairs=("AG", "CT", "TG", "AT", "CG"), blur=0.3
+):
     """On each chromosome, a block of variants in strong LD with frequencies near a quarter."""
     rng, count = np.random.default_rng(seed), len(chromosomes) * each
     shared = rng.normal(size=(len(chromosomes), 2, people)).repeat(each, axis=0)
-    calls = (shared + 0.3 * rng.normal(size=shared.shape) > 0.75).sum(axis=1).astype(float)
+    calls = (shared + blur * rng.normal(size=shared.shape) > 0.75).sum(axis=1).astype(float)
     variants = pd.DataFrame(
         {
             "chromosome": np.repeat(chromosomes, each),

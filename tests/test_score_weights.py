@@ -83,12 +83,14 @@ def test_regions_follow_the_gap_the_lead_and_the_hla_rule():
 @pytest.mark.parametrize("method", ["ridge", "exact"])
 @pytest.mark.parametrize("factor", [-1, 6])
 def test_an_effect_that_disagrees_with_the_ld_is_dropped(method, factor):
-    wrong = GWAS.assign(beta=GWAS["beta"].mask(GWAS.index == 5, factor * GWAS["beta"]))
-    clean = totals(score(GWAS.drop(5), PEOPLE, ld=method))
-    run = score(wrong, PEOPLE, ld=method)
+    people = sample(blur=0.15)  # an effect's size is judged only where r² is over 0.7
+    right = gwas(people)
+    wrong = right.assign(beta=right["beta"].mask(right.index == 5, factor * right["beta"]))
+    clean = totals(score(right.drop(5), people, ld=method))
+    run = score(wrong, people, ld=method)
     assert reasons(run) == {"rs6": weights.DISCORDANT} and check(run, "LD").status == "warn"
     assert totals(run) == pytest.approx(clean)
-    unchecked = score(wrong, PEOPLE, ld=method, keep_discordant=True)
+    unchecked = score(wrong, people, ld=method, keep_discordant=True)
     assert np.corrcoef(totals(unchecked), clean)[0, 1] < 0.9
 
 

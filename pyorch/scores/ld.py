@@ -66,7 +66,7 @@ class Correlations:
         residual, conditional = solved / precision, np.abs(solved) / np.sqrt(precision)
         size = np.maximum(np.abs(z), np.abs(z - residual))
         explained = 1 - 1 / precision
-        bar = np.select([explained > _TIGHT, explained > _CLOSE], [0.5 * size, 0.75 * size], np.inf)
+        bar = np.select([explained > _TIGHT, explained > _CLOSE], [0.5 * size, size], np.inf)
         odd = (np.abs(residual) > _LEAST_SURPRISE) & (conditional > 1.25 * np.abs(z).max())
         return np.where(odd & (np.abs(residual) > bar), conditional, 0), odd & (
             np.abs(residual) > size

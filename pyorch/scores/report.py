@@ -58,7 +58,7 @@ def _finding(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
         name, variance = regions.select("region", pl.col("sd") ** 2).sort("sd").row(-1)
         finding.append(
             f"The region that varies most is {name}, with "
-            f"{variance / (regions['sd'] ** 2).sum():.0%} of the regions' summed variance."
+            f"{variance / (regions['sd'] ** 2).sum():.1%} of the regions' summed variance."
         )
     if solved:
         method = _METHODS[settings["ld"]].format(settings["shrinkage"])
@@ -67,7 +67,7 @@ def _finding(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
             "effects, such as log odds, and a higher score means more of the trait."
         )
     else:
-        finding.append("The weights were applied as they are, with no adjustment for LD.")
+        finding.append("The weights were applied as they are, with no further adjustment for LD.")
     if doubts := [check.name for check in run.checks if check.status == "warn"]:
         finding.append(f"Before you use the scores, read the warnings below: {', '.join(doubts)}.")
     return finding

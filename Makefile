@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark score-benchmark calibration class-counts lock
+.PHONY: demo test lint install-check benchmark score-benchmark deconfound-benchmark calibration class-counts lock
 
 demo: .venv/ready
 	$(BIN)/pyorch demo
@@ -31,6 +31,12 @@ score-benchmark: .venv/ready
 	$(BIN)/pip install --quiet psutil
 	$(BIN)/python benchmarks/score_prediction.py
 	$(BIN)/python benchmarks/score_speed.py
+
+deconfound-benchmark: .venv/ready
+	$(BIN)/pip install --quiet psutil
+	$(BIN)/python benchmarks/deconfound_calibration.py
+	$(BIN)/python benchmarks/deconfound_accuracy.py
+	$(BIN)/python benchmarks/deconfound_speed.py
 
 calibration: .venv/ready
 	$(BIN)/python benchmarks/calibration.py

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from pyorch.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
+    from pyorch.deconfounder.deconfound import deconfound
+    from pyorch.deconfounder.simulate import simulate_confounding
     from pyorch.endotypes.fit import fit
     from pyorch.endotypes.predict import predict
     from pyorch.endotypes.starter import init
@@ -26,6 +28,7 @@ __all__ = [
     "check_model",
     "compare",
     "copy_model",
+    "deconfound",
     "demo",
     "diff_models",
     "export",
@@ -39,6 +42,7 @@ __all__ = [
     "sample",
     "score",
     "setup",
+    "simulate_confounding",
 ]
 
 # Imported on first use, so that `pyorch --help` loads no numerical library.
@@ -47,6 +51,7 @@ _HOMES = {
     "check_model": "workflows.models",
     "compare": "workflows.compare",
     "copy_model": "workflows.models",
+    "deconfound": "deconfounder.deconfound",
     "demo": "workflows.demo",
     "diff_models": "workflows.models",
     "export": "workflows.export",
@@ -60,6 +65,7 @@ _HOMES = {
     "sample": "workflows.sample",
     "score": "scores.score",
     "setup": "workflows.setup",
+    "simulate_confounding": "deconfounder.simulate",
 }
 
 

@@ -77,7 +77,9 @@ def test_memberships_are_calibrated_and_keep_the_tables_ids_and_order(run, folde
 def test_the_curves_follow_the_generating_lines(run):
     curve = run.table("curves").query("outcome == 'cpeptide' and `class` == 2")
     assert set(curve["covariate"]) == {"duration"}
-    assert np.log(curve["estimate"]).to_numpy() == pytest.approx(6.1 - 0.02 * curve["at"], abs=0.25)
+    error = np.log(curve["estimate"]) - (6.1 - 0.02 * curve["at"])
+    sd = np.log(curve["upper"] / curve["lower"]) / (2 * 1.96)
+    assert (error.abs() < 3 * sd).all() and sd.median() < 0.08
 
 
 def test_a_correct_model_raises_no_doubts(run):

@@ -39,6 +39,11 @@ def test_the_score_examples_run(status):
     assert len(prepare(*read_study(tomllib.loads(example("docs/scores.md", "toml"))))) > 5800
 
 
+def test_the_deconfound_example_runs(status):
+    for line in example("docs/deconfound.md", "sh").splitlines():
+        assert status(line.removeprefix("pyorch ")) == 0, line
+
+
 def test_every_key_default_prior_and_transform_is_documented():
     page = (ROOT / "docs/study-file.md").read_text()
     for key in {*Study.known_keys(), *Outcome.known_keys()}:

@@ -18,6 +18,8 @@ from pyorch.stan.source import MIXTURE, SHIPPED, read_source
 ROOT = Path(__file__).parents[1]
 # A changed density needs a new file. Add its fingerprint here, and never replace one.
 PINNED = {
+    "beta_regression_v1": "827f2a707c701135d1355679baf34ed5175b6fd8ee7fac26aa17681c013c8b7c",
+    "ppca_v1": "83e193ca54948c9ab8d554deed7342f5203e53f83c6fe2f63b09e62ae7b43dba",
     "mixture_by_outcome_v1": "6869f33050a20ab7fff2dc7cfffc5c41e7cd4de31ff70c9bd46999c223dc8e52",
     "mixture_of_experts_v1": "3f46005b1f22f49f6ecb0940b58433c9313e0b7ab062cd5679f12798c8385ac9",
     "mixture_of_experts_v2": "480a2d976806454b968be6cda3b262b60d477694a356203727d363ea58393995",

@@ -8,7 +8,7 @@ import pyorch
 LAYERS = [
     {"cli"},
     {"workflows"},
-    {"endotypes", "scores"},
+    {"endotypes", "scores", "deconfounder"},
     {"reporting"},
     {"stan"},
     {"runs"},

@@ -4,17 +4,16 @@ import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import pyorch
+from pyorch.cli.common import Common
+from pyorch.cli.deconfound import deconfound, simulate
 from pyorch.cli.models import models
 from pyorch.cli.printing import print_table, summarise
+from pyorch.cli.score import score
 from pyorch.options import DRAWS, FigureFormat, Method
-from pyorch.scores.settings import Settings
-
-Files = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 app = App(
     name="pyorch",
@@ -25,21 +24,6 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-
-
-@Parameter(name="*")
-@dataclass
-class Common:
-    name: str | None = None
-    "The run's name, as in runs/NAME/ and reports/NAME.html."
-    seed: int = 1
-    "The same seed gives the same tables."
-    jobs: int | None = None
-    "Cores to use. By default, all."
-    overwrite: bool = False
-    "Replace a finished run of this name."
-    quiet: bool = False
-    "Print only errors and failed checks."
 
 
 @Parameter(name="*")
@@ -159,41 +143,9 @@ def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool
     print(f"Wrote {out}. To use it: {shlex.join(command)}")
 
 
-@app.command(sort_key=5.5)
-def score(
-    *,
-    sumstats: Path | None = None,
-    panel: Files = None,
-    genotypes: Files = None,
-    weights: str | None = None,
-    columns: str | None = None,
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
-    no_report: bool = False,
-    common: Common | None = None,
-) -> int:
-    """Compute a genotypic risk score for each associated region, and their total.
-
-    Args:
-        sumstats: GWAS summary statistics, plain or compressed.
-        panel: Genotypes from which to estimate LD.
-        genotypes: The cohort's. Each is bed, pgen, VCF, BCF or BGEN: a file, or 'chr*.pgen'.
-        weights: In place of --sumstats and --panel: an earlier run, its weights.csv, or a PGS
-            Catalog file.
-        columns: For an unknown format, such as variant=SNP,effect_allele=A2,beta=B,p=P.
-        no_report: Leave the report for `pyorch report` to write later.
-    """
-    common = common or Common()
-    options = vars(settings or Settings()) | vars(common)
-    run = pyorch.score(
-        sumstats,
-        panel,
-        genotypes,
-        weights=weights,
-        columns=columns,
-        report=not no_report,
-        **options,
-    )
-    return summarise(run, common.quiet)
+app.command(score, sort_key=5.1)
+app.command(deconfound, sort_key=5.2)
+app.command(simulate)
 
 
 @app.command(sort_key=6)

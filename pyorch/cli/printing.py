@@ -33,6 +33,8 @@ def summarise(run: Run, quiet: bool) -> int:
                 f"{run.results['people']:,} people; class shares {shares}. {verdict}".strip(),
                 end="\n\n",
             )
+        if run.analysis == "deconfound":
+            _print_effects(run)
         if run.analysis == "score":
             print(
                 f"{counted(run.results['people'], 'person', 'people')} scored on "
@@ -52,6 +54,17 @@ def summarise(run: Run, quiet: bool) -> int:
         if run.report_path.exists():
             print(f"Report: {os.path.relpath(run.report_path)}")
     return 0 if run.passed else 3
+
+
+def _print_effects(run: Run) -> None:
+    """For one SD of each cause, so that the rows can be compared."""
+    rows: dict[str, dict[str, str]] = {}
+    for row in run.table("effects").itertuples():
+        mark = "*" if row.lower > 0 or row.upper < 0 else " "
+        cell = f"{row.mean * row.cause_sd:z8.3f}{mark}"
+        rows.setdefault(row.cause, {"cause": row.cause})[row.method.rjust(8)] = cell
+    print_table(list(rows.values()))
+    print("Effects on the link scale for one SD. * The 95% interval excludes zero.", end="\n\n")
 
 
 def print_table(records: Sequence[Mapping[str, Any]]) -> None:

@@ -1,6 +1,5 @@
 """Fit a study: check the input, claim a run folder, run the stages and write the report."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -101,13 +100,8 @@ def fit(
 
 
 def _hashes(study: Study, folder: Path, frame: "pd.DataFrame | None") -> list[dict[str, str]]:
-    found = []
-    for position in range(max(len(study.data), 1)):
-        if position == 0 and frame is not None:
-            # The types matter too: a categorical column of numbers is not a numeric one.
-            name, content = "DataFrame", f"{frame.to_csv()}{list(frame.dtypes)}".encode()
-        else:
-            name = study.data[position].path
-            content = (folder / name).read_bytes()
-        found.append({"file": name, "sha256": hashlib.sha256(content).hexdigest()})
-    return found
+    from pyorch.tables.reader import fingerprint
+
+    files = study.data if frame is None else study.data[1:]
+    found = [fingerprint(folder / file.path) | {"file": file.path} for file in files]
+    return found if frame is None else [fingerprint(frame), *found]

@@ -90,7 +90,7 @@ def row_of_panels(
     return figure, [figure.add_axes((*corner, *size)) for corner in corners]
 
 
-def legend(figure: Figure) -> None:
+def legend(figure: Figure, columns: int = 5) -> None:
     """One legend above the panels, with each label once."""
     entries = {
         label: handle
@@ -98,7 +98,7 @@ def legend(figure: Figure) -> None:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        figure.legend(entries.values(), entries, loc="outside upper left", ncols=5)
+        figure.legend(entries.values(), entries, loc="outside upper left", ncols=columns)
 
 
 def plain_log_ticks(axis: Axis) -> None:

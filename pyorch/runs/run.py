@@ -1,6 +1,8 @@
 """A finished run, read from its folder."""
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -97,6 +99,12 @@ class Run:
         if not path.is_file():
             raise InputError(f"Run {self.name} has no draws from mode {mode}.")
         return xr.load_datatree(path, engine="h5netcdf")
+
+
+def name_from(source: object, otherwise: str) -> str:
+    """A name for a run, from that of its input file."""
+    stem = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    return re.sub(r"[^\w+-]+", "_", stem).strip("_+-")[:100] or otherwise
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -14,7 +13,7 @@ from pyorch.errors import InputError, suggestion
 from pyorch.options import check_options
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Timings, claim, record_timings, timed
-from pyorch.runs.run import Run, load_run
+from pyorch.runs.run import Run, load_run, name_from
 from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.genotypes.paths import Paths
 from pyorch.scores.layouts import parse_mapping, recognise
@@ -115,7 +114,7 @@ def score(
 def _stream(table: Any) -> tuple[Stream, str]:
     """The table, and a name for its run."""
     if isinstance(table, str | os.PathLike):
-        return Stream(Path(table).expanduser()), _stem(table)
+        return Stream(Path(table).expanduser()), name_from(table, "score")
     if not hasattr(table, "to_csv"):
         raise InputError("The statistics must be a file's path or a pandas DataFrame.")
     named = all(name is not None and name not in table.columns for name in table.index.names)
@@ -132,12 +131,7 @@ def _weights_stream(weights: Any, genotypes: Paths) -> tuple[Stream, str]:
         stream, stem = _stream(weights)
         return stream, stem
     first = genotypes if isinstance(genotypes, str | os.PathLike) else next(iter(genotypes), "")
-    return stream, f"{stem}_{_stem(first)}"[:100]
-
-
-def _stem(path: str | os.PathLike[str]) -> str:
-    stem = Path(path).name.partition(".")[0]
-    return re.sub(r"[^\w+-]+", "_", stem).strip("_+-")[:100] or "score"
+    return stream, f"{stem}_{name_from(first, 'cohort')}"[:100]
 
 
 def _fingerprint(role: str, path: Path, content: bytes | None = None) -> dict[str, Any]:

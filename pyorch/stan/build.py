@@ -78,6 +78,12 @@ def build_all(
     ]
 
 
+def declared(source: Source, workers: Workers) -> Blocks:
+    """A program's variables, without compiling it."""
+    toolchain = find_toolchain(workers.progress)
+    return _blocks(source, toolchain, _folder(source, toolchain, OPTIMISED))
+
+
 def _folder(source: Source, toolchain: Toolchain, optimisation: str) -> Path:
     key = [source.digest, optimisation, *toolchain.identity, platform.system(), platform.machine()]
     return cache_folder() / "models" / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]

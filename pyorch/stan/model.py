@@ -63,13 +63,18 @@ class Model:
             return "" if "No input parameter files" in str(error) else str(error)
         return ""
 
-    def optimize(self, init: Init, seed: int, jacobian: bool = True) -> tuple[Draws, float]:
-        """Where L-BFGS stops, and the log density there less the constants of `~` statements."""
+    def optimize(
+        self, init: Init, seed: int, jacobian: bool = True, whole: bool = False
+    ) -> tuple[Draws, float]:
+        """Where L-BFGS stops, and the log density there less the constants of `~` statements.
+
+        With `whole`, the point comes with its transformed parameters and generated quantities.
+        """
         method = f"optimize jacobian={int(jacobian)} iter=3000 algorithm=lbfgs history_size=30"
         with self._call() as folder:
             # A line search also fails at an optimum, so callers judge the point by its gradient.
             output = self._run(folder, method, seed, init, tolerant=True)
-        return self.parameters(output), float(output["lp__"][0])
+        return output if whole else self.parameters(output), float(output["lp__"][0])
 
     def laplace(self, mode: Draws, draws: int, seed: int) -> tuple[Draws, np.ndarray, np.ndarray]:
         """Draws from the Gaussian at a mode, with the unconstrained gradient and Hessian."""

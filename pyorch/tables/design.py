@@ -225,7 +225,9 @@ def _expand(
     return columns, related
 
 
-def check_identified(matrix: np.ndarray, names: list[str], source: str, among: str) -> None:
+def check_identified(
+    matrix: np.ndarray, names: list[str], source: str, among: str, where: str = "the formula"
+) -> None:
     """Refuse a standardised design in which a column adds nothing to those before it."""
     triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     # The tolerance also catches a sum of columns that was rounded when the file was saved.
@@ -238,9 +240,9 @@ def check_identified(matrix: np.ndarray, names: list[str], source: str, among: s
     if not others:
         raise InputError(
             f'{source}, column "{names[first]}": it is constant among {among}, so its effect '
-            "cannot be estimated. Remove it from the formula."
+            f"cannot be estimated. Remove it from {where}."
         )
     raise InputError(
         f'{source}, column "{names[first]}": it is collinear with {listed(others)} among {among}, '
-        "so their effects cannot be told apart. Remove one from the formula."
+        f"so their effects cannot be told apart. Remove one from {where}."
     )

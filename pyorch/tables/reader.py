@@ -1,7 +1,9 @@
 """Read delimited text, as spreadsheets and statistics packages save it, or a DataFrame."""
 
 import csv
+import hashlib
 import io
+import os
 from collections import Counter
 from collections.abc import Collection
 from functools import cache
@@ -21,6 +23,23 @@ if TYPE_CHECKING:
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _SAMPLE_ROWS = 200
+
+
+def open_table(table: "str | Path | pd.DataFrame", expected: Collection[str] = ()) -> Table:
+    if isinstance(table, str | os.PathLike):
+        return read_table(Path(table), expected)
+    if not hasattr(table, "to_csv"):
+        raise InputError("The table must be a file's path or a pandas DataFrame.")
+    return from_frame(table)
+
+
+def fingerprint(table: "str | Path | pd.DataFrame") -> dict[str, str]:
+    """What run.json keeps of a table, to know it again."""
+    if isinstance(table, str | os.PathLike):
+        name, content = Path(table).name, Path(table).read_bytes()
+    else:  # the types matter too: a categorical column of numbers is not a numeric one
+        name, content = "DataFrame", f"{table.to_csv()}{list(table.dtypes)}".encode()
+    return {"file": name, "sha256": hashlib.sha256(content).hexdigest()}
 
 
 def read_table(path: Path, expected: Collection[str] = (), decimal: str | None = None) -> Table:

@@ -1,12 +1,13 @@
 """Columns found by name, and tables joined by id."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyorch.errors import InputError, suggestion
+from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.column import Column, fold
 
 MissingCodes = Sequence[str | float] | Mapping[str, Sequence[str | float]]
@@ -43,6 +44,29 @@ class Table:
             known = [column.name for column in self.columns]
             raise InputError(f'{self.source} has no column "{name}". {suggestion(name, known)}')
         return found[0]
+
+    def select(self, patterns: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+        """The names of these columns, where * is any text. Columns in `taken` have another part."""
+        found: list[str] = []
+        for pattern in patterns:
+            if "*" not in pattern or pattern in self:
+                if (name := self[pattern].name) in taken:
+                    raise InputError(
+                        f'{self.source}, column "{name}": it is given two parts to play.'
+                    )
+                if name in found:
+                    raise InputError(f'{self.source}, column "{name}": it is listed twice.')
+                found.append(name)
+                continue
+            form = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(pattern)))))
+            names = [c.name for c in self.columns if form.fullmatch(fold(c.name))]
+            if not (names := [name for name in names if name not in taken]):
+                known = listed([column.name for column in self.columns], 12)
+                raise InputError(f'{self.source}: no column matches "{pattern}". It has {known}.')
+            found += [name for name in dict.fromkeys(names) if name not in found]
+        if not found:
+            raise InputError("Name at least one column.")
+        return found
 
     def take(self, people: np.ndarray) -> "Table":
         return Table(self.source, [column.take(people) for column in self.columns])

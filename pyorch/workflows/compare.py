@@ -63,7 +63,9 @@ def _labelled(runs: list[Run]) -> dict[str, Run]:
             f"{listed(others)} is itself a comparison. Name the runs that it compares."
         )
     if others := [run.name for run in runs if run.analysis not in ("endotypes", "sample")]:
-        raise InputError(f"{listed(others)} has no fitted Stan model, so it cannot be compared.")
+        raise InputError(
+            f"{listed(others)} is not from `fit` or `sample`, so it cannot be compared."
+        )
     names = [run.name for run in runs]
     return {
         run.name if names.count(run.name) == 1 else f"{run.name} ({n})": run

@@ -94,7 +94,7 @@ def check_model(
     jobs: int | None = None,
     quiet: bool = False,
 ) -> None:
-    """Check that `fit` can use a model, and raise InputError with the reason if it cannot.
+    """Check that `fit` or `deconfound` can use a model, and raise InputError if it cannot.
 
     Args:
         model: A Stan file, a shipped model's name or a run.
@@ -106,6 +106,11 @@ def check_model(
     """
     check_options(jobs=jobs)
     source = _read(model)
+    from pyorch.deconfounder.trial import role_of, try_model
+
+    if role := role_of(source):
+        try_model(role, source, jobs, quiet)
+        return
     from pyorch.endotypes.cohort import prepare
     from pyorch.endotypes.contract import check_behaviour, check_variables
     from pyorch.endotypes.mixture import Mixture
@@ -134,6 +139,8 @@ def _read(model: str | Path | Run) -> Source:
         assert not isinstance(model, Run)
         return read_source(find_model(model))
     run = load_run(model)
+    if "models" in run.manifest:
+        raise InputError(f"Run {run.name} has two models. Name a file under {run.path / 'model'}.")
     if "model" not in run.manifest:
         raise InputError(f"Run {run.name} has no model of its own.")
     return read_source(run.path / "model" / run.manifest["model"]["file"])

@@ -11,6 +11,7 @@ from pyorch.runs.run import RUNS, Run, load_run
 _WRITERS = {
     "endotypes": ("endotypes.report", "write_report"),
     "score": ("scores.report", "write_score_report"),
+    "deconfound": ("deconfounder.report", "write_deconfound_report"),
     "sample": ("workflows.sample_report", "write_sample_report"),
     "compare": ("workflows.compare_report", "write_compare_report"),
 }

@@ -1,0 +1,20 @@
+"""The options of every analysis."""
+
+from dataclasses import dataclass
+
+from cyclopts import Parameter
+
+
+@Parameter(name="*")
+@dataclass
+class Common:
+    name: str | None = None
+    "The run's name, as in runs/NAME/ and reports/NAME.html."
+    seed: int = 1
+    "The same seed gives the same tables."
+    jobs: int | None = None
+    "Cores to use. By default, all."
+    overwrite: bool = False
+    "Replace a finished run of this name."
+    quiet: bool = False
+    "Print only errors and failed checks."

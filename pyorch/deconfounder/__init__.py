@@ -1,0 +1,1 @@
+"""Effects of many causes on one outcome, under hidden confounding."""

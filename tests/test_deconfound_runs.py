@@ -104,7 +104,7 @@ def test_who_was_left_out_is_named_in_the_run_folder_and_not_in_the_report(run):
     page = re.sub('base64,[^"]*', "", pyorch.report(run).read_text())
     assert not re.search(r"ID\w|9,?000\b|<b>", page) and page.count("<img") == 6
     assert all(f"<td>{method}</td>" in page for method in METHODS)
-    draws = run.posterior()["posterior"]["effect"].sel(method="adjusted").mean(["chain", "draw"])
+    draws = run.posterior()["posterior"]["effect"].sel(estimator="adjusted").mean(["chain", "draw"])
     assert draws.to_numpy() == pytest.approx(
         run.table("effects").query("method == 'adjusted'")["mean"]
     )

@@ -78,9 +78,10 @@ def write_draws(draft: Draft, cohort: Cohort, effects: Effects, factors: Factors
         draft.path / "posterior.nc",
         fit.posterior,
         variables | {"effect": np.stack(each, axis=1) * units(cohort)},
-        {"effect": ["method", "cause"], "beta": ["column"]},
+        # Not "method", which xarray's sel() takes for one of its own options.
+        {"effect": ["estimator", "cause"], "beta": ["column"]},
         {
-            "method": list(effects.draws),
+            "estimator": list(effects.draws),
             "cause": cohort.causes,
             "column": [*cohort.causes, *cohort.design.names[1:]],
         },

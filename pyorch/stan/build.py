@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,9 +58,11 @@ def build_all(
     blocks = [_blocks(s, toolchain, f) for s, f in zip(sources, folders, strict=True)]
     check(blocks[0])
 
+    compilers = threading.Semaphore(2)  # each takes up to 3 GB
+
     def make(n: int) -> None:
         folders[n].parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folders[n].with_suffix(".lock")):
+        with compilers, FileLock(folders[n].with_suffix(".lock")):
             if not (finished := folders[n] / _FINISHED).exists():
                 shutil.rmtree(folders[n], ignore_errors=True)
                 sources[n].write(folders[n] / "source")
@@ -69,9 +72,7 @@ def build_all(
 
     if waiting := [n for n, folder in enumerate(folders) if not (folder / _FINISHED).exists()]:
         with workers.progress.bar(f"Compiling {listed([sources[n].name for n in waiting])}"):
-            # Each compiler takes up to 3 GB.
-            for first in range(0, len(waiting), 2):
-                workers.map(make, waiting[first : first + 2])
+            workers.map(make, waiting)
     return [
         Program(source, toolchain, folder / "model", own)
         for source, folder, own in zip(sources, folders, blocks, strict=True)

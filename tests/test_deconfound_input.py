@@ -13,7 +13,7 @@ from scipy.special import betaln
 import pyorch
 from pyorch import InputError
 from pyorch.deconfounder.cohort import prepare
-from pyorch.deconfounder.outliers import gross_outliers
+from pyorch.deconfounder.outliers import far_out, out_of_step
 from pyorch.deconfounder.sparse import sparse
 from pyorch.deconfounder.spec import Spec
 from pyorch.tables.reader import from_frame
@@ -48,6 +48,16 @@ def edited(column, rows, value):
         (TABLE, {"causes": "measure_01,outcome"}, "two parts"),
         (TABLE, {"causes": "volume*"}, 'no column matches "volume'),
         (TABLE, {"covariates": "outcome"}, "both the outcome and a covariate"),
+        (
+            TABLE.assign(outcome=[-9] * 8 + [0, 1] * 96),
+            {},
+            "8 values are outside 0 to 1.*missing-codes",
+        ),
+        (
+            edited("measure_05", slice(25), 0),
+            {},
+            "26 of 200 people have a gross outlier.*measure_05",
+        ),
         (TABLE.assign(outcome=3), {}, "does not vary"),
         (TABLE.assign(outcome=[1, 2] * 100), {}, "Code a binary outcome as 1 and 0"),
         (TABLE.assign(outcome=["case", "control"] * 100), {}, "direction is known"),
@@ -106,15 +116,46 @@ def test_a_failed_value_is_an_outlier_and_a_long_tail_is_not(seed, skew, unit):
     z = 0.9 * rng.normal(size=(500, 1)) + 0.4 * rng.normal(size=(500, 6))
     x = unit * (np.exp(skew * z) if skew else 12 + z)
     x[7, 2] *= 10_000
-    found = gross_outliers(x, np.ones((500, 1)), 6)
+    found = far_out(x) + out_of_step(x, np.ones((500, 1)), np.arange(500) != 7)
     assert found[7, 2] > 6 and np.count_nonzero(found) <= 3
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "code"),
+    [
+        ("measure_01", np.r_[np.zeros(120), np.random.default_rng(0).gamma(2, 10, 80)], 9999),
+        ("measure_01", np.arange(200) % 2, 999),
+        ("measure_01", np.arange(200) % 3, -9),
+        ("age", TABLE["age"], 999),
+        ("outcome", TABLE["outcome"], 999),
+    ],
+)
+def test_a_stray_code_is_an_outlier_in_any_kind_of_column(column, values, code):
+    table = TABLE.assign(**{column: values})
+    assert prepared(table, covariates="bs(age, df=4)").outliers.empty
+    table.loc[5, column] = code
+    cohort = prepared(table, covariates="bs(age, df=4)")
+    assert cohort.outliers.iloc[:, :3].to_numpy().tolist() == [[6, column, code]]
+    assert len(cohort.people) == 199 and np.isfinite(cohort.otherwise.f).all()
+
+
+def test_what_a_cause_or_a_covariate_explains_is_no_outlier():
+    rare = np.arange(200) < 8
+    carriers = TABLE.assign(measure_01=1 * rare, outcome=TABLE["outcome"] + 150 * rare)
+    site = TABLE.assign(site=np.where(rare, "D", "A"), measure_02=TABLE["measure_02"] + 900 * rare)
+    assert prepared(carriers).outliers.empty and prepared(site, covariates="site").outliers.empty
+
+
+def test_one_zero_among_small_proportions_censors_few_others():
+    values = np.r_[0, np.random.default_rng(0).beta(3, 2000, 199)]
+    assert 1 <= np.count_nonzero(prepared(TABLE.assign(outcome=values)).people.outcome.side) <= 3
 
 
 def test_a_value_that_is_wrong_only_beside_the_others_is_an_outlier():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(500, 1)) + 0.1 * rng.normal(size=(500, 4))
     x[0] = [1.5, -1.5, 1.5, 1.5]
-    assert np.argwhere(gross_outliers(x, np.ones((500, 1)), 4)).tolist() == [[0, 1]]
+    assert np.argwhere(out_of_step(x, np.ones((500, 1)), np.ones(500, bool))).tolist() == [[0, 1]]
 
 
 def test_the_sparse_sampler_matches_a_sum_over_every_set_of_effects():

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pyorch.deconfounder.outcome import Outcome, read_outcome, scaled_outcome
-from pyorch.deconfounder.outliers import gross_outliers
+from pyorch.deconfounder.outliers import far_out, out_of_step, unexplained
 from pyorch.deconfounder.spec import Spec
 from pyorch.errors import InputError, counted, listed, suggestion
 from pyorch.tables.column import fold
 from pyorch.tables.design import Design, check_identified, learn_design, read_variables
+from pyorch.tables.expression import is_text
 from pyorch.tables.formula import parse_formula
 from pyorch.tables.table import Table
 
@@ -54,6 +55,7 @@ class Cohort:
     ids: pd.Series  # of those who are fitted
     left_out: pd.DataFrame
     outliers: pd.DataFrame
+    at_ends: tuple[int, int]  # how many fitted people have an outcome of 0, and of the maximum
     settings: list[dict[int, float]]  # by the position of each cause, in its own units
 
 
@@ -85,17 +87,26 @@ def prepare(table: Table, spec: Spec) -> Cohort:
     table, x, y = table.take(complete), x[complete], y[complete]
 
     variables = read_variables([formula], table)
-    design = learn_design([formula], variables, table)
+    numeric = {name: values for name, values in variables.items() if not is_text(values)}
+    judged = np.column_stack([x, y, *numeric.values()])
+    z = np.zeros(judged.shape)
+    z[:, len(causes) + 1 :] = far_out(judged[:, len(causes) + 1 :])
+    shaping = _unflagged(z) | spec.keep_outliers
+    design = learn_design(
+        [formula], {n: v[shaping] for n, v in variables.items()}, table.take(shaping)
+    )
     f = design.standardised(variables, len(table))
     f[:, 0] = 1
     _check_enough(table, reasons, len(causes) + f.shape[1])
-    judged = np.column_stack([x, y]) if family == "continuous" else x
-    z = gross_outliers(judged, f, len(causes))
-    flagged, (rows, columns) = np.count_nonzero(z, axis=1) > 0, np.nonzero(z)
+    z[:, : len(causes)] = unexplained(x, f, _unflagged(z))
+    z[:, : len(causes)] += out_of_step(x, f, _unflagged(z))
+    if family == "continuous":
+        z[:, [len(causes)]] = unexplained(y[:, None], np.hstack([x, f]), _unflagged(z))
+    flagged, (rows, columns) = ~_unflagged(z), np.nonzero(z)
     outliers = pd.DataFrame(
         {
             id_name: ids[complete].to_numpy()[rows],
-            "column": np.array([*causes, outcome.name])[columns],
+            "column": np.array([*causes, outcome.name, *numeric])[columns],
             "value": judged[rows, columns],
             "robust_z": z[rows, columns],
         }
@@ -105,7 +116,7 @@ def prepare(table: Table, spec: Spec) -> Cohort:
         raise InputError(
             f"{table.source}: {flagged.sum():,} of {len(x):,} people have a gross outlier, most "
             f"often in {listed(outliers['column'].value_counts().index.tolist(), 3)}. Look for "
-            "mixed units or codes for unknown, or add --keep-outliers."
+            "mixed units, or codes to list in --missing-codes. Or add --keep-outliers."
         )
     reasons[np.flatnonzero(complete)[~fitted]] = OUTLIER
     _check_enough(table, reasons, len(causes) + f.shape[1])
@@ -118,7 +129,8 @@ def prepare(table: Table, spec: Spec) -> Cohort:
         np.hstack([people.f, people.x]),
         [*design.names, *causes],
         table.source,
-        f"the {len(people):,} people who are fitted",
+        f"the {len(people):,} people who are fitted"
+        + " (--keep-outliers would add those with a gross outlier)" * (not fitted.all()),
         "--causes or --covariates",
     )
     return Cohort(
@@ -132,8 +144,13 @@ def prepare(table: Table, spec: Spec) -> Cohort:
         ids=ids[reasons == ""].reset_index(drop=True),
         left_out=pd.DataFrame({id_name: ids, "reason": reasons})[reasons != ""],
         outliers=outliers,
+        at_ends=(int((y[fitted] == 0).sum()), int((y[fitted] == top).sum())),
         settings=[_positions(setting, causes) for setting in spec.settings],
     )
+
+
+def _unflagged(z: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(z, axis=1) == 0
 
 
 def _check_size(people: int, causes: list[str], spec: Spec) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pyorch.deconfounder.cohort import Cohort
 from pyorch.deconfounder.engine import Fit
-from pyorch.deconfounder.estimate import FEWEST_CAUSES, Effects
+from pyorch.deconfounder.estimate import Effects
 from pyorch.deconfounder.predictive import PASS, p_values
 from pyorch.deconfounder.regression import Regression
 from pyorch.deconfounder.sparse import Sparse
@@ -33,10 +33,7 @@ def factor_checks(
     check: pd.DataFrame | None, held_out: pd.DataFrame | None, count: int
 ) -> list[Check]:
     if check is None:
-        message = (
-            f"No factors were fitted, which takes {FEWEST_CAUSES} or more causes. So every method "
-            "here assumes no hidden confounding."
-        )
+        message = "No factors were fitted, so every method here assumes no hidden confounding."
         return [Check("Factors", "warn", message)]
     p, left = p_values(check), check["correlation"]
     message = (
@@ -58,7 +55,7 @@ def factor_checks(
         )
         unneeded = held_out["behind"][0] <= held_out["behind_se"][0]
         unfinished = best == count == len(held_out) - 1
-        message += " None fits as well, so the causes show no shared confounder." * int(unneeded)
+        message += " No factors at all would fit as well, so none may be shared." * int(unneeded)
         message += " That is the most that it tries, and more might fit better." * int(unfinished)
         checks.insert(0, Check("Factors", "warn" if unneeded or unfinished else "pass", message))
     return checks
@@ -71,7 +68,9 @@ def sparse_checks(found: Sparse, factors: int) -> list[Check]:
         f"{diagnosis.least_ess:,.0f}."
     )
     nonzero, most = np.median((found.effects != 0).sum(axis=1)), (causes - factors) // 2
-    message = f"About {nonzero:.0f} of the {causes} causes have an effect. "
+    message = (
+        f"On its assumptions, sparse finds effects for about {nonzero:.0f} of {causes} causes. "
+    )
     doubtful = True
     if nonzero > most:
         message += f"With over {most}, they cannot be told from confounding: do not rely on sparse."

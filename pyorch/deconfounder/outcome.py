@@ -55,6 +55,8 @@ def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]
         if spec.max or (distinct[0] >= 0 and distinct[-1] <= 1)
         else "continuous"
     )
+    if family == "continuous" and not spec.family:
+        _check_not_coded(column, values)
     if family == "binary" and (other := column.present & ~np.isin(values, (0, top))).any():
         raise column.error(other, "neither 0 nor 1", ". Code a binary outcome as 1 and 0.")
     if family == "beta" and (outside := (values < 0) | (values > top)).any():
@@ -64,6 +66,19 @@ def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]
             ". Give the score's maximum with --max, or list codes for unknown in --missing-codes.",
         )
     return values, family, top
+
+
+def _check_not_coded(column: Column, values: np.ndarray) -> None:
+    """A code for unknown must not turn a binary outcome or a proportion into a continuous one."""
+    stray = (values < 0) | (values > 1)
+    coded = len(np.unique(values[stray])) <= 3 and (np.abs(values[stray] - 0.5) >= 1.5).all()
+    if coded and stray.sum() < 0.4 * column.present.sum():
+        raise column.error(
+            stray,
+            "outside 0 to 1",
+            ", where all the rest lie. If they mean unknown, list them in --missing-codes. If not, "
+            "give --max or --family continuous.",
+        )
 
 
 def scaled_outcome(
@@ -84,7 +99,10 @@ def scaled_outcome(
         for end, distance in ((-1, y), (1, 1 - y)):
             if (distance == 0).any():
                 # A score of 0 stands for all that would round to it.
-                limit = np.clip(distance[distance > 0].min() / 2, *_LIMITS)
+                # Among values that run right up to the end, a hair's breadth would have leverage.
+                inside = distance[distance > 0]
+                least = min(_LIMITS[0], np.quantile(inside, 0.01))
+                limit = np.clip(inside.min() / 2, least, _LIMITS[1])
                 side[distance < limit] = end
                 y = np.where(distance < limit, limit if end < 0 else 1 - limit, y)
     return Outcome(name, family, y, side, 0.0, top)

@@ -81,14 +81,13 @@ def run_stages(
         doubts.outlier_check(cohort, shifts),
         *([] if settings is None else [doubts.settings_check(settings)]),
     ]
-    side = people.outcome.side
     results = {
         "people": len(people),
         "outcome": people.outcome.name,
         "family": people.outcome.family,
         "max": people.outcome.scale if people.outcome.family == "beta" else None,
-        "at_floor": int((side < 0).sum()),
-        "at_ceiling": int((side > 0).sum()),
+        "at_floor": cohort.at_ends[0],
+        "at_ceiling": cohort.at_ends[1],
         "causes": cohort.causes,
         "covariates": cohort.design.variables,
         "factors": count,

@@ -22,7 +22,7 @@ def units(cohort: Cohort) -> np.ndarray:
 def effects_table(cohort: Cohort, effects: Effects) -> pd.DataFrame:
     parts = []
     for method, standardised in effects.draws.items():
-        draws = standardised * units(cohort)
+        draws = standardised * units(cohort) + 0.0  # which turns -0 into 0
         ends = {name: np.quantile(draws, share, axis=0) for name, share in _QUANTILES.items()}
         columns = {"method": method, "cause": cohort.causes, "mean": draws.mean(axis=0), **ends}
         columns |= {"sd": draws.std(axis=0, ddof=1), "cause_sd": cohort.sd}

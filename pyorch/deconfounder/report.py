@@ -31,8 +31,10 @@ _ASSUMPTIONS = {
     "substitute": (
         "Adjusts for the hidden factors too. The data cannot say how they act on the outcome, so "
         "the estimate stays where adjusted has it, and the interval widens.",
-        "Every hidden confounder is one of the factors, and so affects many causes. They explain "
-        "anything from none to all of the outcome's residual variance.",
+        "Every hidden confounder is one of the factors, and so affects many causes. Their share of "
+        "the outcome's residual variance is as likely to be one thing as another, and so is the "
+        "mix of factors that acts. The interval averages over those: for the worst case, see "
+        "Sensitivity.",
     ),
     "sparse": (
         "Learns how the factors act on the outcome from the causes that have no effect.",
@@ -71,16 +73,17 @@ def _finding(run: Run, effects: pd.DataFrame) -> list[str]:
         return listed(names, 8) if names else "none"
 
     causes = counted(len(results["causes"]), "cause")
+    kind = f"a score from 0 to {results['max']:g}" if results["max"] else results["family"]
     finding = [
         *failure_notice(run),
         f"If nothing hidden confounds them, these of the {causes} raise (+) or lower (−) "
-        f"{results['outcome']}, by their 95% intervals: {named('adjusted')}.",
+        f"{results['outcome']} ({kind}), by their 95% intervals: {named('adjusted')}.",
     ]
     if results["factors"]:
         doubted = any(c.name == "Sparsity" and c.status == "warn" for c in run.checks)
         finding += [
-            f"If {counted(results['factors'], 'hidden factor')} may confound them, the effects "
-            f"that still stand are: {named('substitute')}.",
+            f"Averaged over the ways in which {counted(results['factors'], 'hidden factor')} could "
+            f"confound them, they are: {named('substitute')}. " + _worst_case(run, clear),
             f"If, besides, most causes have no effect, they are: {named('sparse')}."
             + " These data speak against that assumption." * doubted,
             "The data cannot say which assumption holds, and no method here guards against a "
@@ -93,6 +96,17 @@ def _finding(run: Run, effects: pd.DataFrame) -> list[str]:
     if doubts := [check.name for check in run.checks if check.status == "warn"]:
         finding.append(f"Read the warnings below: {', '.join(doubts)}.")
     return finding
+
+
+def _worst_case(run: Run, clear: pd.DataFrame) -> str:
+    standing = clear["cause"][clear["method"] == "substitute"]
+    values = run.table("robustness").set_index("cause")["robustness_value"][standing]
+    if not (fragile := [f"{cause} at {value:.0%}" for cause, value in values[values < 1].items()]):
+        return ""
+    return (
+        "At worst, factors that explain this share of the outcome's residual variance could still "
+        f"account for {listed(fragile, 8)}."
+    )
 
 
 def _assumptions(run: Run, effects: pd.DataFrame) -> Section:
@@ -122,6 +136,8 @@ def _effects(run: Run, effects: pd.DataFrame, drawn: list[str]) -> Section:
     causes, methods = run.results["causes"], list(effects["method"].unique())
     cells = {
         (row.method, row.cause): with_interval(row.mean, row.lower, row.upper)
+        if row.lower or row.upper
+        else "near 0 (0 to 0)"
         for row in effects.itertuples()
     }
     main = [m for m in methods if m in ("adjusted", "substitute", "sparse")]

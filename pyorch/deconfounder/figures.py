@@ -57,10 +57,11 @@ def forest(effects: pd.DataFrame, causes: list[str], unit: str) -> Figure:
             axes.axhspan(row - 0.5, row + 0.5, color=PALE, alpha=0.3, lw=0, zorder=-1)
         axes.set_yticks(range(len(names)), map(short, names))
         axes.tick_params(axis="y", length=0)
-        axes.set(ylim=(len(columns[0]) - 0.5, -0.5), xlabel=f"{unit}, for one SD of the cause")
+        axes.set(ylim=(len(columns[0]) - 0.5, -0.5))
         if axes is not each[0]:
             axes.sharex(each[0])
     each[0].autoscale(axis="x")
+    figure.supxlabel(f"{unit}, for one SD of the cause", size=9)
     legend(figure, 6)
     return figure
 

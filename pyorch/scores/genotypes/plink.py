@@ -49,7 +49,7 @@ class Plink:
             raise InputError(f"{self._variants.name} lists no variants.")
         self._shape = {"raw_sample_ct": len(self.people), "variant_ct": total}
         if (counts := np.concatenate(alternatives)).max() > 1:
-            offsets = np.cumsum(np.append(0, counts + 1), dtype=np.uintp)
+            offsets = np.pad(np.cumsum(counts.astype(np.uintp) + 1), (1, 0))
             self._shape["allele_idx_offsets"] = offsets
         self._check_whole(total)
 

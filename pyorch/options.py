@@ -10,16 +10,20 @@ FigureFormat = Literal["svg", "pdf", "png"]
 
 DRAWS = 750  # in each chain, before any extension
 
-_CHOICES = {"method": get_args(Method), "figures": get_args(FigureFormat)}
+_CHOICES = {"method": Method, "figures": FigureFormat}
 _RANGES = {"starts": (1, 1000), "draws": (20, 100_000), "seed": (0, 2**63), "jobs": (1, 1024)}
+
+
+def check_choice(name: str, value: object, kind: object) -> None:
+    """`kind` is a Literal of the choices."""
+    if value not in get_args(kind):
+        raise InputError(f'{name} cannot be "{value}". {suggestion(str(value), get_args(kind))}')
 
 
 def check_options(**options: object) -> None:
     for name, value in options.items():
         if name in _CHOICES:
-            if value not in _CHOICES[name]:
-                hint = suggestion(str(value), _CHOICES[name])
-                raise InputError(f'{name} cannot be "{value}". {hint}')
+            check_choice(name, value, _CHOICES[name])
         elif value is not None or name in ("draws", "seed"):
             low, high = _RANGES[name]
             if not isinstance(value, Integral) or not low <= int(value) <= high:

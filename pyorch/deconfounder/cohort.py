@@ -17,7 +17,7 @@ from pyorch.tables.formula import parse_formula
 from pyorch.tables.table import Table
 
 MOST_CAUSES = 150
-MOST_CELLS = 10_000_000  # people times causes and covariate columns
+MOST_CELLS = 10_000_000  # people times causes
 MOST_LOADINGS = 1500
 OUTLIER = "a gross outlier"
 _MOST_OUTLIERS = 0.1  # of the people
@@ -57,6 +57,11 @@ class Cohort:
     outliers: pd.DataFrame
     at_ends: tuple[int, int]  # how many fitted people have an outcome of 0, and of the maximum
     settings: list[dict[int, float]]  # by the position of each cause, in its own units
+
+    @property
+    def units(self) -> np.ndarray:
+        """What turns each standardised slope into one on the link scale, a unit of its cause."""
+        return self.people.outcome.link_unit / self.sd
 
 
 def most_factors(causes: int, noise: str) -> int:

@@ -77,7 +77,7 @@ def deconfound(
     # Imported in this order so that each kind of mistake is reported before heavier code loads.
     from pyorch.deconfounder.cohort import prepare
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Timings, claim, record_timings, timed
+    from pyorch.runs.draft import Draft, Timings, carry_out, timed
     from pyorch.tables.reader import fingerprint, open_table
 
     timings: Timings = {}
@@ -94,17 +94,16 @@ def deconfound(
         },
     }
     workers = Workers(jobs, seed, quiet)
-    with claim(name or name_from(table, "deconfound"), identity, overwrite) as claimed:
+
+    def stages(draft: Draft) -> Run:
         from pyorch.deconfounder.pipeline import run_stages
+
+        return run_stages(draft, cohort, sources, workers, timings)
+
+    def report(run: Run) -> None:
         from pyorch.deconfounder.report import write_deconfound_report
 
-        if isinstance(claimed, Run):
-            workers.progress.say(
-                f"Run {claimed.name} is already finished, with these inputs and settings."
-            )
-            write_deconfound_report(claimed)
-            return claimed
-        run = run_stages(claimed, cohort, sources, workers, timings)
-        with timed(timings, "report"), workers.progress.bar("Writing the report"):
-            write_deconfound_report(run)
-        return record_timings(run, timings)
+        write_deconfound_report(run)
+
+    name = name or name_from(table, "deconfound")
+    return carry_out(name, identity, overwrite, workers.progress, timings, stages, report)

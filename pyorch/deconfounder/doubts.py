@@ -94,12 +94,11 @@ def influence(cohort: Cohort, effects: Effects) -> pd.DataFrame | None:
         r.at_mode["beta"][0, :causes]
         for r in (theirs, ours)[:: -1 if cohort.spec.keep_outliers else 1]
     )
-    unit = cohort.people.outcome.link_unit / cohort.sd
     return pd.DataFrame(
         {
             "cause": cohort.causes,
-            "with_outliers": kept * unit,
-            "without_outliers": without * unit,
+            "with_outliers": kept * cohort.units,
+            "without_outliers": without * cohort.units,
             "shift_in_sd": (kept - without) / ours.slopes.std(axis=0),
         }
     )

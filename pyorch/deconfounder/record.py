@@ -14,15 +14,10 @@ from pyorch.stan import summary
 _QUANTILES = {"lower": 0.025, "upper": 0.975, "lower_90": 0.05, "upper_90": 0.95}
 
 
-def units(cohort: Cohort) -> np.ndarray:
-    """What turns each standardised slope into one on the link scale for one unit of the cause."""
-    return cohort.people.outcome.link_unit / cohort.sd
-
-
 def effects_table(cohort: Cohort, effects: Effects) -> pd.DataFrame:
     parts = []
     for method, standardised in effects.draws.items():
-        draws = standardised * units(cohort) + 0.0  # which turns -0 into 0
+        draws = standardised * cohort.units + 0.0  # which turns -0 into 0
         ends = {name: np.quantile(draws, share, axis=0) for name, share in _QUANTILES.items()}
         columns = {"method": method, "cause": cohort.causes, "mean": draws.mean(axis=0), **ends}
         columns |= {"sd": draws.std(axis=0, ddof=1), "cause_sd": cohort.sd}
@@ -37,7 +32,7 @@ def factor_tables(cohort: Cohort, effects: Effects, factors: Factors) -> dict[st
         effects.draws["adjusted"], factors.bias_directions, effects.residual_sd
     )
     position = bounds["cause"].to_numpy()
-    bounds[["lower", "upper"]] *= units(cohort)[position, None]
+    bounds[["lower", "upper"]] *= cohort.units[position, None]
     lower, upper = np.quantile(factors.loadings, [0.025, 0.975], axis=0)
     loadings = {
         "cause": causes.repeat(count),
@@ -77,7 +72,7 @@ def write_draws(draft: Draft, cohort: Cohort, effects: Effects, factors: Factors
     summary.write_posterior(
         draft.path / "posterior.nc",
         fit.posterior,
-        variables | {"effect": np.stack(each, axis=1) * units(cohort)},
+        variables | {"effect": np.stack(each, axis=1) * cohort.units},
         # Not "method", which xarray's sel() takes for one of its own options.
         {"effect": ["estimator", "cause"], "beta": ["column"]},
         {

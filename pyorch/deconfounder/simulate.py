@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.cluster.vq import kmeans2
 from scipy.special import expit
 
-from pyorch.deconfounder.spec import Design, Family, check_choice, column_list
+from pyorch.deconfounder.spec import Design, Family, column_list
 from pyorch.errors import InputError
-from pyorch.options import check_options
+from pyorch.options import check_choice, check_options
 from pyorch.runs.output import replacing
 from pyorch.tables.reader import open_table
 from pyorch.tables.writer import write_csv

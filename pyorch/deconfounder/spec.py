@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Literal
 
-from pyorch.errors import InputError, suggestion
+from pyorch.errors import InputError
+from pyorch.options import check_choice
 
 Family = Literal["beta", "binary", "continuous"]
 Noise = Literal["separate", "shared"]
@@ -45,11 +46,6 @@ class Spec:
             raise InputError(f"factors must be a whole number from 0, not {self.factors}.")
         if len(self.settings) > MOST_SETTINGS:
             raise InputError(f"Give --set at most {MOST_SETTINGS} times.")
-
-
-def check_choice(name: str, value: object, kind: object) -> None:
-    if value not in get_args(kind):
-        raise InputError(f'{name} cannot be "{value}". {suggestion(str(value), get_args(kind))}')
 
 
 def column_list(columns: str | Sequence[object]) -> list[str]:

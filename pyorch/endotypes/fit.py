@@ -64,7 +64,7 @@ def fit(
     from pyorch.endotypes.cohort import prepare
     from pyorch.endotypes.unseen import read_unseen
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Timings, claim, record_timings, timed
+    from pyorch.runs.draft import Draft, Timings, carry_out, timed
 
     timings: Timings = {}
     with timed(timings, "prepare"):
@@ -85,18 +85,18 @@ def fit(
         "model": {"file": source.name, "sha256": source.digest, "shipped": path.parent == SHIPPED},
     }
     workers = Workers(jobs, seed, quiet)
-    with claim(name, identity, overwrite) as claimed:
+
+    def stages(draft: Draft) -> Run:
         from pyorch.endotypes.pipeline import run_stages
+
+        return run_stages(draft, cohort, unseen, source, workers, timings)
+
+    def report(run: Run) -> None:
         from pyorch.endotypes.report import write_report
 
-        if isinstance(claimed, Run):
-            workers.progress.say(f"Run {name} is already finished, with these inputs and settings.")
-            write_report(claimed)
-            return claimed
-        run = run_stages(claimed, cohort, unseen, source, workers, timings)
-        with timed(timings, "report"), workers.progress.bar("Writing the report"):
-            write_report(run)
-        return record_timings(run, timings)
+        write_report(run)
+
+    return carry_out(name, identity, overwrite, workers.progress, timings, stages, report)
 
 
 def _hashes(study: Study, folder: Path, frame: "pd.DataFrame | None") -> list[dict[str, str]]:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -21,6 +21,8 @@ from pyorch.runs.run import FORMAT, RUNS, Check, Run, load_run, read_manifest
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+
+    from pyorch.progress import Progress
 
 Timings = dict[str, dict[str, float]]
 
@@ -42,11 +44,6 @@ def timed(timings: Timings, stage: str) -> Iterator[None]:
         "wall_s": round(time.perf_counter() - wall, 3),
         "cpu_s": round(sum(os.times()[:4]) - cpu, 3),
     }
-
-
-def record_timings(run: Run, timings: Timings) -> Run:
-    write_json(run.path / "run.json", run.manifest | {"timings": timings})
-    return load_run(run.path)
 
 
 class Draft:
@@ -146,6 +143,32 @@ def claim(name: str, identity: dict[str, Any], overwrite: bool) -> Iterator[Run 
             yield draft
         finally:
             shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def carry_out(
+    name: str,
+    identity: dict[str, Any],
+    overwrite: bool,
+    progress: "Progress",
+    timings: Timings,
+    stages: Callable[[Draft], Run],
+    report: Callable[[Run], object] | None,
+) -> Run:
+    """Run an analysis's `stages`, unless it is already finished, and write its report."""
+    with claim(name, identity, overwrite) as claimed:
+        if isinstance(claimed, Run):
+            progress.say(f"Run {name} is already finished, with these inputs and settings.")
+            if report:
+                report(claimed)
+            return claimed
+        run = stages(claimed)
+        if report:
+            with timed(timings, "report"), progress.bar("Writing the report"):
+                report(run)
+        else:
+            run.report_path.unlink(missing_ok=True)  # it describes the run that was replaced
+        write_json(run.path / "run.json", run.manifest | {"timings": timings})
+        return load_run(run.path)
 
 
 def _replaced(path: Path) -> Path:

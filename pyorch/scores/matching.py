@@ -19,14 +19,14 @@ _SAMPLED = 4000  # variants whose frequency is checked, where a survey of all wo
 
 _EFFECT, _OTHER = pl.col("effect_allele"), pl.col("other_allele")
 _RECORD = ["file", "index", "allele"]
-_GAP = (pl.col("frequency") - pl.col("own_frequency")).abs()
+_INDEL = pl.col("first").str.len_bytes() != pl.col("second").str.len_bytes()
 # With its alleles exchanged, an insertion is spelled as a deletion that is another variant.
 _ANOTHER_INDEL = (
-    (pl.col("first").str.len_bytes() != pl.col("second").str.len_bytes())
+    _INDEL
     & (
         (pl.col("id").str.starts_with("rs") & pl.col("lookup").str.starts_with("rs"))
         & ~pl.col("id").str.contains(pl.col("lookup"), literal=True)
-        | (_GAP > strand.WIDEST_AMBIGUOUS_GAP + strand.NOISE)
+        | (strand.GAP > strand.WIDEST_AMBIGUOUS_GAP + strand.NOISE)
     )
 ).fill_null(False)
 
@@ -105,9 +105,8 @@ class Matcher:
         pairs = pairs.sort(*_RECORD, "line")
         needed = pl.lit(True)
         if not self.joint:
-            indel = pl.col("first").str.len_bytes() != pl.col("second").str.len_bytes()
             sampled = pl.int_range(pl.len()) % (1 + pairs.height // _SAMPLED) == 0
-            needed = pl.col("frequency").is_not_null() & (pl.col("ambiguous") | indel | sampled)
+            needed = pl.col("frequency").is_not_null() & (pl.col("ambiguous") | _INDEL | sampled)
             if pairs["line"].n_unique() < pairs.height:
                 needed |= pl.col("line").is_duplicated()
         rows = pairs.with_row_index("row").filter(needed)
@@ -160,7 +159,7 @@ def _oriented(pairs: pl.DataFrame, same_strand: bool) -> pl.DataFrame:
 
 def _one_record_each(pairs: pl.DataFrame) -> pl.DataFrame:
     """Of records that seem to be one variant typed twice, the one with the most calls."""
-    pairs = pairs.filter((_GAP.min().over("line") + 0.1 >= _GAP).fill_null(True))
+    pairs = pairs.filter((strand.GAP.min().over("line") + 0.1 >= strand.GAP).fill_null(True))
     own = pl.col("own_frequency")
     alike = ((own.max() - own.min()).fill_null(0) <= _SAME_FREQUENCY) & (
         pl.col("site").n_unique() == 1

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from pyorch.errors import InputError, suggestion
 from pyorch.options import check_options
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Timings, claim, record_timings, timed
+from pyorch.runs.draft import Timings, carry_out
 from pyorch.runs.run import Run, load_run, name_from
 from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.genotypes.paths import Paths
@@ -94,21 +95,18 @@ def score(
         ],
     }
     timings: Timings = {}
-    with claim(name or stem, identity, overwrite) as claimed, threadpool_limits(1):
-        if isinstance(run := claimed, Run):
-            workers.progress.say(
-                f"Run {run.name} is already finished, with these inputs and settings."
-            )
-        else:
-            run = run_stages(run, inputs, chosen, workers, timings)
-        if report:
-            with timed(timings, "report"), workers.progress.bar("Writing the report"):
-                from pyorch.scores.report import write_score_report
+    stages = partial(run_stages, inputs=inputs, settings=chosen, workers=workers, timings=timings)
+    writer = _write_report if report else None
+    with threadpool_limits(1):
+        return carry_out(
+            name or stem, identity, overwrite, workers.progress, timings, stages, writer
+        )
 
-                write_score_report(run)
-        elif run is not claimed:
-            run.report_path.unlink(missing_ok=True)  # it describes the run that was replaced
-        return run if run is claimed else record_timings(run, timings)
+
+def _write_report(run: Run) -> None:
+    from pyorch.scores.report import write_score_report  # which loads matplotlib
+
+    write_score_report(run)
 
 
 def _stream(table: Any) -> tuple[Stream, str]:
@@ -126,12 +124,9 @@ def _weights_stream(weights: Any, genotypes: Paths) -> tuple[Stream, str]:
         isinstance(weights, str | os.PathLike) and not Path(weights).expanduser().is_file()
     ):
         run = load_run(weights, "score")  # type: ignore[arg-type]
-        stream, stem = Stream(run.table_path("weights")), run.name
-    else:
-        stream, stem = _stream(weights)
-        return stream, stem
-    first = genotypes if isinstance(genotypes, str | os.PathLike) else next(iter(genotypes), "")
-    return stream, f"{stem}_{name_from(first, 'cohort')}"[:100]
+        first = genotypes if isinstance(genotypes, str | os.PathLike) else next(iter(genotypes), "")
+        return Stream(run.table_path("weights")), f"{run.name}_{name_from(first, 'cohort')}"[:100]
+    return _stream(weights)
 
 
 def _fingerprint(role: str, path: Path, content: bytes | None = None) -> dict[str, Any]:

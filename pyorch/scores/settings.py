@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, get_args
+from typing import Literal
 
-from pyorch.errors import InputError, suggestion
+from pyorch.errors import InputError
+from pyorch.options import check_choice
 
 Ld = Literal["ridge", "truncate", "floor", "exact"]
 Match = Literal["position", "id"]
@@ -36,10 +37,8 @@ class Settings:
     "Keep variants whose effects disagree with the panel's LD."
 
     def __post_init__(self) -> None:
-        for name, kind in (("ld", Ld), ("match", Match)):
-            if (value := getattr(self, name)) not in get_args(kind):
-                hint = suggestion(str(value), get_args(kind))
-                raise InputError(f'{name} cannot be "{value}". {hint}')
+        check_choice("ld", self.ld, Ld)
+        check_choice("match", self.match, Match)
         ranges = {
             "shrinkage": (1e-6, 1),
             "p_variant": (1e-300, 1),

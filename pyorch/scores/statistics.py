@@ -42,9 +42,7 @@ class Statistics:
 def read_statistics(
     stream: Stream, layout: Layout, mapping: dict[str, str], p_variant: float
 ) -> Statistics:
-    source, opening = stream.path.name, stream.opening()
-    notes = (line.strip('"').partition("=") for line in opening[: layout.line])
-    stated = {key.lstrip("#").casefold(): value.strip(' \t,;"') for key, _, value in notes}
+    source = stream.path.name
     rows, count, strongest, parts, skylines = 0, 0, 0.0, [], []
     for text in stream.chunks(layout.line, layout.separator, len(layout.header), layout.columns):
         # Files that were joined end to end repeat their header.
@@ -78,7 +76,7 @@ def read_statistics(
         )
     selected = pl.concat(parts, rechunk=True)
     heights = skyline(pl.concat(skylines)) if skylines else pl.DataFrame()
-    doubts = _check_catalog(stream, stated, selected, mapping) if PGS in layout.name else []
+    doubts = _check_catalog(stream, layout, selected, mapping) if PGS in layout.name else []
     if not stream.ended:
         doubts.append("Its last line has no end. If a program wrote it, it was probably cut short.")
     if "out_of" in layout.columns and (promised := selected["out_of"][0]) != rows:
@@ -169,9 +167,11 @@ def _like_ratios(values: pl.Series) -> bool:
 
 
 def _check_catalog(
-    stream: Stream, stated: dict[str, str], weights: pl.DataFrame, mapping: dict[str, str]
+    stream: Stream, layout: Layout, weights: pl.DataFrame, mapping: dict[str, str]
 ) -> list[str]:
     """Hold a PGS Catalog file to what its own header says. Returns any doubts."""
+    notes = (line.strip('"').partition("=") for line in stream.opening()[: layout.line])
+    stated = {key.lstrip("#").casefold(): value.strip(' \t,;"') for key, _, value in notes}
     kind = stated.get("weight_type", "")
     ratios = kind.upper() in ("OR", "HR", "ODDS RATIO", "HAZARD RATIO")
     if ratios and "weight" not in mapping and _like_ratios(weights["beta"]):

@@ -13,7 +13,7 @@ WIDEST_AMBIGUOUS_GAP = 0.2
 _NEARBY = 1_000_000  # base pairs
 
 _GIVEN, _OWN = pl.col("frequency"), pl.col("own_frequency")
-_GAP = (_GIVEN - _OWN).abs()
+GAP = (_GIVEN - _OWN).abs()
 NOISE = 2 / (2 * pl.col("calls")).sqrt()  # four standard errors of a frequency, at most
 
 
@@ -23,7 +23,7 @@ def settle(ledger: Ledger, genotypes: Genotypes, reference: str, final: bool, jo
     # Saved weights hold the panel's frequencies, so a contradiction is the cohort's fault.
     checked = reference == PANEL or (final and joint)
     reliable = _check_labels(ledger.kept.filter(~ambiguous), genotypes, reference, checked)
-    far = _GAP.round(6) > WIDEST_GAP + NOISE
+    far = GAP.round(6) > WIDEST_GAP + NOISE
     if joint:
         ledger.drop(~ambiguous & far, f"a very different frequency in the {role}")
     ledger.drop(
@@ -41,14 +41,14 @@ def settle(ledger: Ledger, genotypes: Genotypes, reference: str, final: bool, jo
     # The strand is wrong only if the frequency has truly moved this far, across a half.
     crossing = (_GIVEN + _OWN - 1).abs()
     # Ancestry, or a cohort of cases, moves the neighbours' frequencies too.
-    seen = pl.when(~ambiguous & ~far).then(_GAP)
+    seen = pl.when(~ambiguous & ~far).then(GAP)
     drift = pl.max_horizontal(seen.max().over(pl.col("site") // _NEARBY), 3 * seen.median(), 0)
     # Saved weights passed the wider margin once, and should not be lost to sampling error.
     margin = 0.05 if final and joint else 0.1
     safe = (
         (pl.min_horizontal((_GIVEN - 0.5).abs(), (_OWN - 0.5).abs()).round(6) >= margin)
         & (crossing.round(6) > pl.max_horizontal(NOISE, 1.5 * drift).round(6))
-        & (_GAP.round(6) <= WIDEST_AMBIGUOUS_GAP + NOISE)
+        & (GAP.round(6) <= WIDEST_AMBIGUOUS_GAP + NOISE)
     )
     ledger.drop(
         ambiguous & ~(safe & reliable).fill_null(False),

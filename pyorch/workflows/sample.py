@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from pyorch.errors import InputError, listed
 from pyorch.options import DRAWS, Method, check_options
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, claim, record_timings, timed
+from pyorch.runs.draft import Draft, Timings, carry_out, timed
 from pyorch.runs.run import Run
 from pyorch.stan import summary
 from pyorch.stan.build import Blocks, build
@@ -68,17 +68,11 @@ def sample(
     }
     workers = Workers(jobs, seed, quiet)
     timings: Timings = {}
-    with claim(name or Path(model).stem, identity, overwrite) as claimed:
-        if isinstance(claimed, Run):
-            workers.progress.say(
-                f"Run {claimed.name} is already finished, with these inputs and settings."
-            )
-            write_sample_report(claimed)
-            return claimed
-        run = _run_stages(claimed, source, values, workers, timings)
-        with timed(timings, "report"), workers.progress.bar("Writing the report"):
-            write_sample_report(run)
-        return record_timings(run, timings)
+    stages = partial(_run_stages, source=source, values=values, workers=workers, timings=timings)
+    name = name or Path(model).stem
+    return carry_out(
+        name, identity, overwrite, workers.progress, timings, stages, write_sample_report
+    )
 
 
 def _read_data(data: str | Path | Mapping[str, Any] | None) -> tuple[str, dict[str, Any]]:

@@ -60,7 +60,7 @@ class Genotypes:
         """The wanted records, each with its `file` and `site`. Unknown text is null."""
 
         def search(file: int) -> pl.DataFrame:
-            spool = scratch / f"{self.role}_{file}.pgen"
+            spool = scratch / f"{self.role}_{file}.spool"
             found = self.sources[file].find(wanted, spool, self._workers.check_running)
             return found.with_columns(file=pl.lit(file, pl.UInt16))
 

@@ -129,8 +129,11 @@ def test_an_insertion_is_told_from_a_deletion_by_name_or_frequency():
     assert centred(score(table, panel, both)) == pytest.approx(centred(score(table, panel)))
     unnamed = both.edited([0, 1], id=".")
     assert centred(score(table, panel, unnamed)) == pytest.approx(centred(score(table, panel)))
-    deletion = panel.swapped(np.arange(16) == 0).edited(0, id="rs99")
-    assert "an indel with another rsID" in reasons(score(table, panel, deletion))["rs1"]
+    deletion = panel.swapped(np.arange(16) == 0)
+    for name in ("rs99", "rs100", "rs98;rs100"):
+        cohort = deletion.edited(0, id=name)
+        assert "an indel with another rsID" in reasons(score(table, panel, cohort))["rs1"]
+    assert "rs1" not in reasons(score(table, panel, deletion.edited(0, id="rs98;rs1")))
 
 
 def test_exchanged_labels_are_seen_in_one_person_across_many_loci():

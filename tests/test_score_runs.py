@@ -131,6 +131,16 @@ def test_plink_agrees_at_a_site_with_three_alleles(alleles, option, plink, statu
     )
 
 
+def test_weights_that_are_passed_on_keep_their_offset(first):
+    cohort = LATER.take(np.delete(np.arange(16), first.table("weights")["share"].argmin()))
+    second = score(weights=first, genotypes=cohort, name="second")
+    assert second.table("regions")["offset"].any()
+    path = second.table_path("weights")
+    assert totals(score(weights=path, genotypes=cohort)) == pytest.approx(totals(second))
+    second.table("weights").drop(columns="offset").to_csv(path, index=False)  # as 0.3.0 wrote it
+    assert totals(score(weights=second, genotypes=cohort)) == pytest.approx(totals(second))
+
+
 def test_a_minor_absent_variant_counts_as_its_mean(first):
     saved = first.table("weights")
     absent = saved["weight"].abs().idxmin()

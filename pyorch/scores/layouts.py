@@ -22,7 +22,7 @@ SAVED, PGS = "pyorch weights", "PGS Catalog"
 _FORMATS = {
     SAVED: """region=region variant=name chromosome=chromosome position=position
         effect_allele=effect_allele other_allele=other_allele weight=weight frequency=frequency
-        share=share out_of=out_of""",
+        share=share out_of=out_of offset?=offset""",
     PGS: """effect_allele=effect_allele weight=effect_weight variant?=hm_rsID|rsID
         chromosome?=hm_chr|chr_name position?=hm_pos|chr_position
         other_allele?=other_allele|reference_allele|hm_inferOtherAllele

@@ -25,7 +25,7 @@ _ANOTHER_INDEL = (
     _INDEL
     & (
         (pl.col("id").str.starts_with("rs") & pl.col("lookup").str.starts_with("rs"))
-        & ~pl.col("id").str.contains(pl.col("lookup"), literal=True)
+        & ~pl.col("id").str.split(";").list.contains(pl.col("lookup"))
         | (strand.GAP > strand.WIDEST_AMBIGUOUS_GAP + strand.NOISE)
     )
 ).fill_null(False)

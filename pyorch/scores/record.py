@@ -74,7 +74,7 @@ def _weights(used: pl.DataFrame, solved: bool) -> pl.DataFrame:
     return used.select(
         *("region", "variant", "effect_allele", "weight", "other_allele", CHROMOSOME_NAME),
         *("position", pl.col("lookup").alias("name"), "frequency", "share"),
-        *(["beta", "neg_log10_p", "sd"] if solved else []),
+        *(["beta", "neg_log10_p", "sd"] if solved else ["offset"]),
         "record_alleles",
         out_of=pl.len(),
     )

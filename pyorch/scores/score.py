@@ -125,8 +125,17 @@ def _weights_stream(weights: Any, genotypes: Paths) -> tuple[Stream, str]:
     ):
         run = load_run(weights, "score")  # type: ignore[arg-type]
         first = genotypes if isinstance(genotypes, str | os.PathLike) else next(iter(genotypes), "")
-        return Stream(run.table_path("weights")), f"{run.name}_{name_from(first, 'cohort')}"[:100]
+        return _saved(run), f"{run.name}_{name_from(first, 'cohort')}"[:100]
     return _stream(weights)
+
+
+def _saved(run: Run) -> Stream:
+    path, regions = run.table_path("weights"), run.frame("regions")
+    if "offset" not in regions or "offset" in (weights := run.frame("weights")):
+        return Stream(path)
+    # Runs of 0.3.0 keep their offsets in regions.csv alone.
+    joined = weights.join(regions["region", "offset"], on="region", maintain_order="left")
+    return Stream(path, joined.write_csv().encode())
 
 
 def _fingerprint(role: str, path: Path, content: bytes | None = None) -> dict[str, Any]:

@@ -118,7 +118,10 @@ def _weights(cells: Cells) -> pl.DataFrame:
     if "region" in cells.text.columns:
         cells.refuse("region", ~region.str.contains(rf"^(chr\w+|{WHOLE})$"), "is not a region")
     return weights.with_columns(
-        region=region, share=cells.numbers("share"), out_of=cells.numbers("out_of")
+        region=region,
+        share=cells.numbers("share"),
+        out_of=cells.numbers("out_of"),
+        offset=cells.numbers("offset").fill_null(0),
     )
 
 

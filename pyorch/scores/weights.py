@@ -71,15 +71,15 @@ def keep_whole_regions(ledger: Ledger) -> None:
     """For final weights. Joint ones are wrong without members that carry much of their score.
 
     The SD of what is lost is at most the sum of the lost variants' `share` of the score's SD.
-    They count as their mean, in an `offset` that keeps the score on its scale.
+    They count as their mean, which is added to the `offset` that keeps the score on its scale.
     """
     lost = (
         ledger.dropped.drop_nulls("share")
         .group_by("region")
-        .agg(lost=pl.sum("share"), offset=(2 * pl.col("beta") * pl.col("frequency")).sum())
+        .agg(lost=pl.sum("share"), mean=(2 * pl.col("beta") * pl.col("frequency")).sum())
     )
     kept = ledger.kept.join(lost, on="region", how="left").sort("line")
-    ledger.kept = kept.with_columns(pl.col("offset").fill_null(0), weight="beta")
+    ledger.kept = kept.with_columns(pl.col("offset") + pl.col("mean").fill_null(0), weight="beta")
     ledger.drop(pl.col("lost") > _MOST_LOST, BROKEN)
     if ledger.kept.is_empty():
         raise InputError(

@@ -1,5 +1,6 @@
 """The options that analyses share, with their defaults and limits."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Literal, get_args
 
@@ -30,3 +31,8 @@ def check_options(**options: object) -> None:
                 raise InputError(
                     f"{name} must be a whole number from {low} to {high:,}, not {value}."
                 )
+
+
+def column_list(columns: str | Sequence[object]) -> list[str]:
+    names = columns.split(",") if isinstance(columns, str) else columns
+    return [str(name).strip() for name in names if str(name).strip()]

@@ -101,7 +101,7 @@ def test_a_join_keeps_the_first_tables_people_and_order():
     first, second = table("id,a\n03,1\n01,2\n02,3\n"), table("ID,a\n01,10\n09,90\n03,30\n", "u.csv")
     joined = left_join(first, second, "id", "s_")
     np.testing.assert_array_equal(joined["s_a"].numbers(), [30, 10, np.nan])
-    with pytest.raises(InputError, match="Give one table a prefix"):
+    with pytest.raises(InputError, match="give one table a prefix"):
         left_join(first, second, "id")["a"]
     with pytest.raises(InputError, match="but for letter case or zeros"):
         left_join(first, table("id,b\n1,10\n02,20\n", "u.csv"), "id")

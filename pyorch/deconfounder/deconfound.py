@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyorch.deconfounder.spec import Family, Noise, Setting, Spec, column_list, parse_settings
-from pyorch.options import check_options
+from pyorch.deconfounder.spec import Family, Noise, Setting, Spec, parse_settings
+from pyorch.options import check_options, column_list
 from pyorch.runs.run import Run, name_from
 from pyorch.stan.source import SHIPPED, find_model, read_source
 

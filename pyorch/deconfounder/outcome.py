@@ -34,16 +34,7 @@ class Outcome:
 
 def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]:
     """The values as given, their family, and their maximum."""
-    values = column.indicator()
-    known = set(values[column.present].tolist())
-    if not known <= {0, 1}:
-        if not column.is_numeric:
-            raise column.error(
-                column.present & ~np.isin(values, (0, 1)),
-                "neither a number nor yes or no",
-                ". Code a binary outcome as 1 and 0, so that its direction is known.",
-            )
-        values = column.numbers()
+    values = column.responses()
     present, top = values[column.present], spec.max or 1.0
     distinct = np.unique(present)
     if len(distinct) < 2:
@@ -56,7 +47,7 @@ def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]
         else "continuous"
     )
     if family == "continuous" and not spec.family:
-        _check_not_coded(column, values)
+        column.check_not_coded(values, "give --max or --family continuous")
     if family == "binary" and (other := column.present & ~np.isin(values, (0, top))).any():
         raise column.error(other, "neither 0 nor 1", ". Code a binary outcome as 1 and 0.")
     if family == "beta" and (outside := (values < 0) | (values > top)).any():
@@ -66,19 +57,6 @@ def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]
             ". Give the score's maximum with --max, or list codes for unknown in --missing-codes.",
         )
     return values, family, top
-
-
-def _check_not_coded(column: Column, values: np.ndarray) -> None:
-    """A code for unknown must not turn a binary outcome or a proportion into a continuous one."""
-    stray = (values < 0) | (values > 1)
-    coded = len(np.unique(values[stray])) <= 3 and (np.abs(values[stray] - 0.5) >= 1.5).all()
-    if coded and stray.sum() < 0.4 * column.present.sum():
-        raise column.error(
-            stray,
-            "outside 0 to 1",
-            ", where all the rest lie. If they mean unknown, list them in --missing-codes. If not, "
-            "give --max or --family continuous.",
-        )
 
 
 def scaled_outcome(

@@ -10,12 +10,11 @@ import pandas as pd
 from scipy.cluster.vq import kmeans2
 from scipy.special import expit
 
-from pyorch.deconfounder.spec import Design, Family, column_list
+from pyorch.deconfounder.spec import Design, Family
 from pyorch.errors import InputError
-from pyorch.options import check_choice, check_options
-from pyorch.runs.output import replacing
+from pyorch.options import check_choice, check_options, column_list
+from pyorch.runs.output import write_with_truth
 from pyorch.tables.reader import open_table
-from pyorch.tables.writer import write_csv
 
 MAX_SCORE = 85  # as for ADAS13
 _NULL, _CLUSTERS, _MEASURES, _FACTORS = 0.8, 4, 19, 3
@@ -80,14 +79,8 @@ def simulate_confounding(
     frame = frame.assign(outcome=_outcome(rng, eta, family), hidden=hidden)
     truth = pd.DataFrame({"cause": names, "effect": effects / sd})
     if out is not None:
-        out, inputs = Path(out), [table] if isinstance(table, str | Path) else []
-        beside = out.with_name(f"{out.stem}_truth.csv")
-        with (
-            replacing(out, overwrite, inputs) as first,
-            replacing(beside, overwrite, inputs) as second,
-        ):
-            write_csv(frame, first)
-            write_csv(truth, second)
+        inputs = [table] if isinstance(table, str | Path) else []
+        write_with_truth(frame, truth, Path(out), overwrite, inputs)
     return frame, truth
 
 

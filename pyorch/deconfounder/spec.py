@@ -48,11 +48,6 @@ class Spec:
             raise InputError(f"Give --set at most {MOST_SETTINGS} times.")
 
 
-def column_list(columns: str | Sequence[object]) -> list[str]:
-    names = columns.split(",") if isinstance(columns, str) else columns
-    return [str(name).strip() for name in names if str(name).strip()]
-
-
 def parse_settings(given: Setting | Sequence[Setting]) -> list[dict[str, float]]:
     """Each is a mapping, or text such as "hippocampus=3500,amygdala=1500"."""
     settings = []

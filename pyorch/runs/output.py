@@ -4,8 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pyorch.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -25,3 +29,21 @@ def replacing(path: Path, overwrite: bool, inputs: Sequence[str | Path] = ()) ->
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_with_truth(
+    table: "pd.DataFrame",
+    truth: "pd.DataFrame",
+    path: Path,
+    overwrite: bool,
+    inputs: Sequence[str | Path] = (),
+) -> None:
+    """A simulated table, and its known answer beside it as NAME_truth.csv."""
+    from pyorch.tables.writer import write_csv
+
+    with (
+        replacing(path, overwrite, inputs) as first,
+        replacing(path.with_name(f"{path.stem}_truth.csv"), overwrite, inputs) as second,
+    ):
+        write_csv(table, first)
+        write_csv(truth, second)

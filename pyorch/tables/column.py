@@ -35,6 +35,11 @@ def fold(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
+def spell(value: object) -> str:
+    """A DataFrame's value as a cell."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
 def _readings(cell: str) -> dict[str, float]:
     """The number that a cell spells under each decimal mark that fits it."""
     cell = " ".join(cell.replace("−", "-").split())
@@ -56,7 +61,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 class Column:
     source: str  # the file, for messages
     name: str
-    cells: np.ndarray  # text without surrounding spaces
+    stored: np.ndarray  # text without surrounding spaces, or a DataFrame's numbers
     rows: np.ndarray  # each cell's row as a spreadsheet numbers it
     # The mark that settles a cell like "1,234" when its own column does not.
     decimal: Callable[[], str | None] = lambda: "."
@@ -64,7 +69,46 @@ class Column:
     levels: Sequence[str] | None = None  # the order of a DataFrame's categories
 
     def take(self, people: np.ndarray) -> "Column":
-        return replace(self, cells=self.cells[people], rows=self.rows[people])
+        """These people's cells. A position of -1 gives an empty one."""
+        stored = self.stored[people]
+        if people.dtype != bool and (people < 0).any():
+            stored = np.where(people < 0, np.nan if stored.dtype.kind in "iuf" else "", stored)
+        return replace(self, stored=stored, rows=self.rows[people])
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The text of each cell."""
+        if self.stored.dtype.kind not in "iuf":
+            return self.stored.astype(object)
+        spelled = [spell(value) if value == value else "" for value in self.stored.tolist()]
+        return np.array(spelled, dtype=object)
+
+    @cached_property
+    def _plain(self) -> np.ndarray | None:
+        """The numbers, if all are written as a program writes them. These are read in one step."""
+        stored = self.stored
+        if self.levels is not None or stored.dtype == object:
+            return None
+        if stored.dtype.kind in "iuf":
+            values, blank = stored.astype(float), np.isnan(stored)
+        else:
+            blank = (stored == "") | (stored == "NA")
+            dotted = stored[np.strings.find(stored, ".") >= 0][:50]
+            if (len(dotted) and decimal_mark(dotted) != ".") or np.strings.count(stored, "_").any():
+                return None
+            try:
+                values = np.where(blank, "nan", stored).astype(float)
+            except ValueError:
+                return None
+        if not (np.isfinite(values) | blank).all():
+            return None
+        values[np.isin(values, list(self._missing_numbers))] = np.nan
+        return values
+
+    @cached_property
+    def _missing_numbers(self) -> set[float]:
+        readings = (_readings(str(code)) for code in self.missing_codes)
+        return {found["."] for found in readings if "." in found}
 
     def error(self, bad: np.ndarray, what: str, rest: str) -> InputError:
         """An error in the form: file, column: 2 values are `what` (rows 3, 9)`rest`."""
@@ -76,21 +120,22 @@ class Column:
 
     @cached_property
     def present(self) -> np.ndarray:
+        if self._plain is not None:
+            return ~np.isnan(self._plain)
         words = MISSING | {fold(code) for code in self.missing_codes if isinstance(code, str)}
         words -= {fold(level) for level in self.levels or ()} & MISSING - {""}
-        numbers = {_readings(str(code)).get(".") for code in self.missing_codes}
 
         def is_present(cell: str) -> bool:
-            return fold(cell) not in words and not (numbers & self._meanings(cell))
+            return fold(cell) not in words and not (self._missing_numbers & self._meanings(cell))
 
         return self._each(is_present, bool)
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether most cells, or most spellings, are numbers, so that any text is a mistake."""
+        if self.levels is not None or self._plain is not None:
+            return self.levels is None
         cells = Counter(self.cells[self.present])
-        if self.levels is not None:
-            return False
         if all(fold(cell) in TRUTH for cell in cells):
             return True
         numbers = [n for cell, n in cells.items() if _readings(_LIMIT.sub("", cell, count=1))]
@@ -98,6 +143,8 @@ class Column:
 
     def measurements(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers (NaN if missing), and their sides: 1 for "<3", -1 for ">3", else 0."""
+        if self._plain is not None:
+            return self._plain.copy(), np.zeros(len(self.rows))
         distinct = set(self.cells[self.present])
         if all(fold(cell) in TRUTH for cell in distinct):
             truth = self._each(lambda cell: TRUTH.get(fold(cell), np.nan), float)
@@ -120,7 +167,7 @@ class Column:
                 self._each(set(unclear).__contains__, bool),
                 "ambiguous",
                 f': the mark in "{unclear[0]}" may set off decimals or thousands. Save the column '
-                'without thousands separators, or set decimal = "." or "," in the study file.',
+                'without thousands separators, or in a study file set decimal = "." or ",".',
             )
         numbers = {c: found.get(mark or ".", max(found.values())) for c, found in readings.items()}
         sides = {cell: 1 if found[1][0] in "<≤" else -1 for cell, found in limits.items()}
@@ -147,6 +194,33 @@ class Column:
             return _INDICATORS.get(fold(cell), max(_readings(cell).values(), default=np.nan))
 
         return np.where(self.present, self._each(meaning, float), np.nan)
+
+    def responses(self) -> np.ndarray:
+        """An outcome's numbers, where words such as yes and negative are 1 and 0."""
+        if self._plain is not None:
+            return self.numbers()
+        values = self.indicator()
+        if not (other := self.present & ~np.isin(values, (0, 1))).any():
+            return values
+        if not self.is_numeric:
+            raise self.error(
+                other,
+                "neither a number nor yes or no",
+                ". Code a binary outcome as 1 and 0, so that its direction is known.",
+            )
+        return self.numbers()
+
+    def check_not_coded(self, values: np.ndarray, otherwise: str) -> None:
+        """A code for unknown must not turn a binary outcome or a proportion into a number."""
+        stray = (values < 0) | (values > 1)
+        coded = len(np.unique(values[stray])) <= 3 and (np.abs(values[stray] - 0.5) >= 1.5).all()
+        if coded and 0 < stray.sum() < 0.4 * self.present.sum():
+            raise self.error(
+                stray,
+                "outside 0 to 1",
+                ", where all the rest lie. If they mean unknown, list them in --missing-codes. If "
+                f"not, {otherwise}.",
+            )
 
     def categories(self) -> np.ndarray:
         """Each cell in its category's commonest spelling, or "" if missing."""

@@ -5,24 +5,27 @@ import hashlib
 import io
 import os
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from charset_normalizer import from_bytes
+from numpy.dtypes import StringDType
 
 from pyorch.errors import InputError, listed
-from pyorch.tables.column import Column, decimal_mark, fold
+from pyorch.tables.column import Column, decimal_mark, fold, spell
 from pyorch.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _TITLE_ROWS, _BLOCK_CELLS = 200, 30, 100_000
+
+Record = tuple[int, list[str]]  # a row's number and its cells
 
 
 def open_table(table: "str | Path | pd.DataFrame", expected: Collection[str] = ()) -> Table:
@@ -44,39 +47,24 @@ def fingerprint(table: "str | Path | pd.DataFrame") -> dict[str, str]:
 
 def read_table(path: Path, expected: Collection[str] = (), decimal: str | None = None) -> Table:
     """Read a file. `expected` column names help to tell the header from a title above it."""
-    try:
-        decoded = from_bytes(path.read_bytes()).best()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the table ({error.strerror}).") from error
-    if decoded is None:
-        raise InputError(f"{path.name} is not a text file. Save the table as CSV or TSV.")
-    text = str(decoded)
-    separator = max(_SEPARATORS, key=lambda mark: _regularity(text, mark))
-    records = _records(text, separator, path.name)
-    start = _header_position(records, {fold(name) for name in expected})
-    if len(records) < start + 2:
+    content = _utf8(path)
+    opening = content[:1_000_000].decode(errors="ignore")
+    separator = max(_SEPARATORS, key=lambda mark: _regularity(opening, mark))
+    records = _records(content, separator, path.name)
+    top = list(islice(records, _TITLE_ROWS))
+    start = _header_position(top, {fold(name) for name in expected})
+    if not (following := [*top[start + 1 :], *islice(records, 1)]):
         raise InputError(f"{path.name} has no rows of data.")
-    header, body = records[start][1], records[start + 1 :]
-
-    width = len(header)
+    header = top[start][1]
     named = max(position for position, name in enumerate(header) if name) + 1
-    usual = max(Counter(len(cells) for _, cells in body).most_common(1)[0][0], named)
-    if ragged := [row for row, cells in body if len(cells) != usual or any(cells[width:])]:
-        raise InputError(
-            f"{path.name}: the header has {named} columns, but the number of cells differs in "
-            f"row{'s' * (len(ragged) > 1)} {listed(ragged)}. Look for an unquoted separator in a "
-            "cell, a note below the table, row names with no heading, or a file that was cut short."
-        )
-    grid = np.array([cells[:named] for _, cells in body], dtype=object)
-    rows = np.array([row for row, _ in body])
+    rows, grid = _body(chain(following, records), len(header), named, path.name)
 
     @cache
     def table_decimal() -> str | None:
         if mark := decimal or decimal_mark(set(grid[: 10 * _SAMPLE_ROWS].ravel())):
             return mark
         # With no comma in any cell and no semicolons, nothing suggests a decimal comma.
-        plain = separator != ";" and not any("," in cell for cell in grid.ravel())
-        return "." if plain else None
+        return "." if separator != ";" and not np.strings.count(grid, ",").any() else None
 
     columns = [
         Column(path.name, name, grid[:, position], rows, table_decimal)
@@ -94,21 +82,31 @@ def from_frame(frame: "pd.DataFrame") -> Table:
         frame = frame.reset_index()
     source, rows = "The DataFrame", np.arange(1, len(frame) + 1)
 
-    def spell(value: object) -> str:
-        return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-
     columns = []
     for name, series in frame.items():
-        cells = np.array([spell(value) for value in series], dtype=object)
-        cells[series.isna().to_numpy()] = ""
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+            cells = series.to_numpy()
+        else:
+            cells = np.array([spell(value) for value in series], dtype=object)
+            cells[series.isna().to_numpy()] = ""
         levels = [spell(v) for v in series.cat.categories] if series.dtype == "category" else None
         columns.append(Column(source, str(name).strip(), cells, rows, levels=levels))
     return Table(source, columns)
 
 
+def _utf8(path: Path) -> bytes:
+    try:
+        decoded = from_bytes(path.read_bytes()).best()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the table ({error.strerror}).") from error
+    if decoded is None:
+        raise InputError(f"{path.name} is not a text file. Save the table as CSV or TSV.")
+    return str(decoded).encode()
+
+
 def _regularity(text: str, separator: str) -> int:
     """How many of the first rows this separator cuts into the same number of cells."""
-    lines = islice(io.StringIO(text[:1_000_000], newline=None), _SAMPLE_ROWS)
+    lines = islice(io.StringIO(text, newline=None), _SAMPLE_ROWS)
     try:
         widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
     except csv.Error:
@@ -116,25 +114,49 @@ def _regularity(text: str, separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _records(text: str, separator: str, source: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its number."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+def _records(content: bytes, separator: str, source: str) -> Iterator[Record]:
+    """The rows that are not empty."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
-        rows = [[cell.strip() for cell in cells] for cells in reader]
+        for number, row in enumerate(reader, 1):
+            cells, several_lines = list(map(str.strip, row)), reader.line_num > line + 1
+            line, usual = reader.line_num, max(len(cells) - 1, 1)
+            # An unclosed quote swallows the rows after it, and their people would vanish.
+            if several_lines and any("\n" in c and c.count(separator) >= usual for c in cells):
+                raise InputError(
+                    f"{source}, row {number}: a quote opens and runs into the next rows."
+                )
+            if any(cells):
+                yield number, cells
     except csv.Error as error:
         raise InputError(
             f"{source}, row {reader.line_num}: {error}. Look for a stray quote."
         ) from None
-    for number, cells in enumerate(rows, 1):
-        # An unclosed quote swallows the rows after it, and their people would vanish.
-        if any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 1) for cell in cells):
-            raise InputError(f"{source}, row {number}: a quote opens and runs into the next rows.")
-    return [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
 
 
-def _header_position(records: list[tuple[int, list[str]]], expected: set[str]) -> int:
+def _body(
+    records: Iterator[Record], width: int, named: int, source: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' numbers and their cells, packed as they are read, in a third of the memory."""
+    shapes, blocks = [], []
+    while block := list(islice(records, 1 + _BLOCK_CELLS // named)):
+        shapes += [(row, len(cells), any(cells[width:])) for row, cells in block]
+        if min(len(cells) for _, cells in block) >= named:
+            blocks.append(np.array([cells[:named] for _, cells in block], dtype=StringDType()))
+    usual = max(Counter(count for _, count, _ in shapes).most_common(1)[0][0], named)
+    if ragged := [row for row, count, beyond in shapes if count != usual or beyond]:
+        raise InputError(
+            f"{source}: the header has {named} columns, but the number of cells differs in "
+            f"row{'s' * (len(ragged) > 1)} {listed(ragged)}. Look for an unquoted separator in a "
+            "cell, a note below the table, row names with no heading, or a file that was cut short."
+        )
+    return np.array([row for row, *_ in shapes]), np.concatenate(blocks)
+
+
+def _header_position(records: list[Record], expected: set[str]) -> int:
     """The first row with the most expected names, or failing that the first full-looking row."""
-    top = [cells for _, cells in records[:30]]
+    top = [cells for _, cells in records]
     if not top:
         return 0
     usual = Counter(map(len, reversed(top))).most_common(1)[0][0]

@@ -34,7 +34,7 @@ class Table:
         if len({column.source for column in found}) > 1:
             raise InputError(
                 f'{self.source}: column "{name}" is in both {found[0].source} and '
-                f"{found[-1].source}. Give one table a prefix: "
+                f"{found[-1].source}. Rename one, or in a study file give one table a prefix: "
                 'data = ["first.csv", { path = "second.csv", prefix = "second_" }].'
             )
         found = [column for column in found if column.name == name] or found
@@ -124,12 +124,7 @@ def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Tab
     if (rows < 0).all():
         raise InputError(f'{other.source}, column "{key.name}": no id is also in {first.source}.')
     joined = [
-        replace(
-            column,
-            name=prefix + column.name,
-            cells=np.where(rows < 0, "", column.cells[rows]),
-            rows=column.rows[rows],
-        )
+        replace(column.take(rows), name=prefix + column.name)
         for column in other.columns
         if column is not key
     ]

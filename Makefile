@@ -47,7 +47,7 @@ class-counts: .venv/ready
 lock: .venv/ready
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header \
-		--no-annotate --extra genetics --group dev pyproject.toml --output-file requirements-dev.txt
+		--no-annotate --all-extras --group dev pyproject.toml --output-file requirements-dev.txt
 
 .venv/ready: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from pyorch.endotypes.fit import fit
     from pyorch.endotypes.predict import predict
     from pyorch.endotypes.starter import init
+    from pyorch.mendelian.mr import mr
+    from pyorch.mendelian.simulate import simulate_mr
     from pyorch.runs.run import Run, load_run
     from pyorch.scores.score import score
     from pyorch.workflows.compare import compare
@@ -37,12 +39,14 @@ __all__ = [
     "list_models",
     "list_runs",
     "load_run",
+    "mr",
     "predict",
     "report",
     "sample",
     "score",
     "setup",
     "simulate_confounding",
+    "simulate_mr",
 ]
 
 # Imported on first use, so that `pyorch --help` loads no numerical library.
@@ -60,12 +64,14 @@ _HOMES = {
     "list_models": "workflows.models",
     "list_runs": "workflows.reopen",
     "load_run": "runs.run",
+    "mr": "mendelian.mr",
     "predict": "endotypes.predict",
     "report": "workflows.reopen",
     "sample": "workflows.sample",
     "score": "scores.score",
     "setup": "workflows.setup",
     "simulate_confounding": "deconfounder.simulate",
+    "simulate_mr": "mendelian.simulate",
 }
 
 

@@ -8,7 +8,7 @@ import pyorch
 LAYERS = [
     {"cli"},
     {"workflows"},
-    {"endotypes", "scores", "deconfounder"},
+    {"endotypes", "scores", "deconfounder", "mendelian"},
     {"reporting"},
     {"stan"},
     {"runs"},

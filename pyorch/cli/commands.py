@@ -11,6 +11,7 @@ import pyorch
 from pyorch.cli.common import Common
 from pyorch.cli.deconfound import deconfound, simulate
 from pyorch.cli.models import models
+from pyorch.cli.mr import mr, simulate_mr
 from pyorch.cli.printing import print_table, summarise
 from pyorch.cli.score import score
 from pyorch.options import DRAWS, FigureFormat, Method
@@ -145,7 +146,9 @@ def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool
 
 app.command(score, sort_key=5.1)
 app.command(deconfound, sort_key=5.2)
+app.command(mr, sort_key=5.3)
 app.command(simulate)
+simulate.command(simulate_mr, name="mr")
 
 
 @app.command(sort_key=6)

@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,10 @@ def summarise(run: Run, quiet: bool) -> int:
             )
         if run.analysis == "deconfound":
             _print_effects(run)
+        if run.analysis == "mr":
+            from pyorch.mendelian.finding import finding
+
+            print(*(textwrap.fill(text, 100) for text in finding(run)), sep="\n\n", end="\n\n")
         if run.analysis == "score":
             print(
                 f"{counted(run.results['people'], 'person', 'people')} scored on "

@@ -9,8 +9,8 @@ from pyorch.deconfounder import figures as draw
 from pyorch.deconfounder.predictive import PASS
 from pyorch.errors import counted, listed
 from pyorch.options import FigureFormat
-from pyorch.reporting.engine import failure_notice
-from pyorch.reporting.page import Grid, Plot, Section, with_interval, write_page
+from pyorch.reporting.numbers import with_interval
+from pyorch.reporting.page import Grid, Plot, Section, failure_notice, warning_notice, write_page
 from pyorch.reporting.privacy import shown_counts, shown_share
 from pyorch.runs.run import Run
 
@@ -93,9 +93,7 @@ def _finding(run: Run, effects: pd.DataFrame) -> list[str]:
             finding.append(
                 "The factor model fails its check, so a confounder may have been missed."
             )
-    if doubts := [check.name for check in run.checks if check.status == "warn"]:
-        finding.append(f"Read the warnings below: {', '.join(doubts)}.")
-    return finding
+    return [*finding, *warning_notice(run)]
 
 
 def _worst_case(run: Run, clear: pd.DataFrame) -> str:

@@ -11,7 +11,8 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from pyorch.errors import series
-from pyorch.reporting.page import Grid, Plot, Section, fixed, with_error
+from pyorch.reporting.numbers import fixed, with_error
+from pyorch.reporting.page import Grid, Plot, Section
 from pyorch.reporting.theme import GREY, INK, PALE, WIDTH, colour, panels
 from pyorch.runs.run import Run
 from pyorch.stan.diagnostics import LEAST_ESS, MOST_R_HAT
@@ -24,13 +25,6 @@ _PANELS = [
     ("same_class", "Share in the same class", "Greens"),
     ("distance", "Distance, in posterior SDs", "Greens_r"),
 ]
-
-
-def failure_notice(run: Run) -> list[str]:
-    """The finding's first paragraph, if the computation failed a check."""
-    failed = [f'"{check.name}"' for check in run.checks if check.status == "fail"]
-    notice = f"Do not publish these numbers: the computation failed on {series(failed)}."
-    return [notice] if failed else []
 
 
 def reported_modes(run: Run) -> list[tuple[int, float, str]]:

@@ -1,7 +1,6 @@
 """Turn sections into one self-contained HTML file, and save their figures."""
 
 import base64
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from pyorch.errors import series
 from pyorch.options import FigureFormat
 from pyorch.reporting.theme import themed
 from pyorch.runs.run import Run
@@ -39,42 +39,17 @@ class Section:
     parts: Sequence[str | Plot | Grid] = field(default_factory=list)
 
 
-def number(value: float, digits: int = 3) -> str:
-    """About `digits` significant figures, in plain notation unless the value is extreme."""
-    if not math.isfinite(value):
-        return "–"
-    if value and not 1e-5 <= abs(value) < 1e9:
-        return f"{value:.{digits - 1}e}".replace("-", "−")
-    decimals = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
+def failure_notice(run: Run) -> list[str]:
+    """The finding's first paragraph, if the computation failed a check."""
+    failed = [f'"{check.name}"' for check in run.checks if check.status == "fail"]
+    notice = f"Do not publish these numbers: the computation failed on {series(failed)}."
+    return [notice] if failed else []
 
 
-def fixed(value: float | None, decimals: int = 1) -> str:
-    """A number to a set precision, or a dash if it is missing."""
-    return (
-        "–" if value is None or math.isnan(value) else f"{value:z,.{decimals}f}".replace("-", "−")
-    )
-
-
-def with_error(value: float, error: float, decimals: int = 1) -> str:
-    return fixed(value, decimals) + (f" ({fixed(error, decimals)})" if error > 0 else "")
-
-
-def to_match(value: float, sd: float) -> str:
-    """A value to about a hundredth of `sd`, so that a row of means shares its decimals."""
-    if not 1e-6 < sd < 1e9:
-        return number(value)
-    return f"{value:z,.{max(2 - math.floor(math.log10(3 * sd)), 0)}f}".replace("-", "−")
-
-
-def with_interval(value: float, lower: float, upper: float) -> str:
-    """An estimate and its interval, to the decimals that the interval's width deserves."""
-    # Rounding to the width of an interval like (0.03, 40) would show its lower end as 0.
-    if not 1e-6 < upper - lower < 1e9 or 0 < 10 * lower < upper:
-        return f"{number(value)} ({number(lower)} to {number(upper)})"
-    decimals = max(1 - math.floor(math.log10(upper - lower)), 0)
-    shown = [f"{x:z,.{decimals}f}".replace("-", "−") for x in (value, lower, upper)]
-    return "{} ({} to {})".format(*shown)
+def warning_notice(run: Run) -> list[str]:
+    """The finding's last paragraph, if there are doubts."""
+    doubts = [check.name for check in run.checks if check.status == "warn"]
+    return [f"Read the warnings below: {', '.join(doubts)}."] if doubts else []
 
 
 def write_page(

@@ -18,12 +18,10 @@ def shown_counts(counts: Sequence[int]) -> list[str]:
     """
     if not any(map(is_small, counts)):
         return [f"{count:,}" for count in counts]
-    return [
-        f"fewer than {SMALLEST_COUNT}" if is_small(count) else _about(count) for count in counts
-    ]
+    return [f"fewer than {SMALLEST_COUNT}" if is_small(count) else about(count) for count in counts]
 
 
-def _about(count: int) -> str:
+def about(count: int) -> str:
     return f"about {max(round(count, -1), 10):,}" if count else "0"
 
 

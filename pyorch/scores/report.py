@@ -8,7 +8,8 @@ import polars as pl
 
 from pyorch.errors import counted
 from pyorch.options import FigureFormat
-from pyorch.reporting.page import Grid, Plot, Section, number, write_page
+from pyorch.reporting.numbers import number
+from pyorch.reporting.page import Grid, Plot, Section, write_page
 from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
 from pyorch.scores import figures as draw

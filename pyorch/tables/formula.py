@@ -134,14 +134,15 @@ class Factor:
         return InputError(f'In "{self.label}": {reason}')
 
 
+def round_step(size: float) -> float:
+    """The largest of 1, 2, 5, 10 and so on that fits in `size`."""
+    power = 10 ** np.floor(np.log10(size))
+    return float(max(n * power for n in (1, 2, 5) if n * power <= 1.001 * size))
+
+
 def _round_knots(knots: np.ndarray) -> list[float]:
     """Round numbers near the knots. A minimum, a maximum or a median is someone's own value."""
-
-    def step(size: float) -> float:
-        power = 10 ** np.floor(np.log10(size))
-        return float(max(n * power for n in (1, 2, 5) if n * power <= 1.001 * size))
-
-    coarse, fine = step(np.ptp(knots) / 10), step(np.diff(knots).min() / 10)
+    coarse, fine = round_step(np.ptp(knots) / 10), round_step(np.diff(knots).min() / 10)
     low, high = np.floor(knots[0] / coarse) * coarse, np.ceil(knots[-1] / coarse) * coarse
     return [float(f"{knot:.12g}") for knot in (low, *(knots[1:-1] / fine).round() * fine, high)]
 

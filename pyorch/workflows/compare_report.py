@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from pyorch.errors import counted
 from pyorch.options import FigureFormat
 from pyorch.reporting import theme
-from pyorch.reporting.engine import draw_matrix, failure_notice
-from pyorch.reporting.page import Grid, Plot, Section, fixed, with_error, with_interval, write_page
+from pyorch.reporting.engine import draw_matrix
+from pyorch.reporting.numbers import fixed, with_error, with_interval
+from pyorch.reporting.page import Grid, Plot, Section, failure_notice, write_page
 from pyorch.reporting.privacy import shown_counts, shown_share
 from pyorch.runs.run import Run
 

@@ -12,6 +12,7 @@ _WRITERS = {
     "endotypes": ("endotypes.report", "write_report"),
     "score": ("scores.report", "write_score_report"),
     "deconfound": ("deconfounder.report", "write_deconfound_report"),
+    "mr": ("mendelian.report", "write_mr_report"),
     "sample": ("workflows.sample_report", "write_sample_report"),
     "compare": ("workflows.compare_report", "write_compare_report"),
 }

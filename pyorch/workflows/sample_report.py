@@ -6,11 +6,11 @@ from pyorch.errors import counted
 from pyorch.options import FigureFormat
 from pyorch.reporting.engine import (
     convergence_section,
-    failure_notice,
     reported_modes,
     starts_section,
 )
-from pyorch.reporting.page import Grid, Section, fixed, with_interval, write_page
+from pyorch.reporting.numbers import fixed, with_interval
+from pyorch.reporting.page import Grid, Section, failure_notice, write_page
 from pyorch.runs.run import Run
 
 _MOST_ENTRIES = 20  # a longer variable may have one for each person

@@ -4,7 +4,8 @@ import pandas as pd
 
 from pyorch.endotypes.report.summaries import class_table, describable, shown_classes, summaries
 from pyorch.errors import series
-from pyorch.reporting.engine import failure_notice, reported_modes
+from pyorch.reporting.engine import reported_modes
+from pyorch.reporting.page import failure_notice
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 

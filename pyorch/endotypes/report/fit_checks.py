@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from pyorch.endotypes.report.summaries import class_table
 from pyorch.reporting import theme
-from pyorch.reporting.page import Grid, Plot, Section, number
+from pyorch.reporting.numbers import number
+from pyorch.reporting.page import Grid, Plot, Section
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from pyorch.endotypes.disclosure import withheld
 from pyorch.endotypes.report.summaries import class_table, shown_classes
 from pyorch.reporting import theme
-from pyorch.reporting.page import Grid, Plot, Section, with_interval
+from pyorch.reporting.numbers import with_interval
+from pyorch.reporting.page import Grid, Plot, Section
 from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
 from pyorch.tables.expression import Expression

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pyorch.reporting.page import number, to_match
+from pyorch.reporting.numbers import number, to_match
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 
 from pyorch.endotypes.report.summaries import class_table, shown_classes
 from pyorch.reporting import theme
-from pyorch.reporting.page import Grid, Plot, Section, fixed, with_error, with_interval
+from pyorch.reporting.numbers import fixed, with_error, with_interval
+from pyorch.reporting.page import Grid, Plot, Section
 from pyorch.reporting.privacy import SMALLEST_COUNT, is_small
 from pyorch.runs.run import Run
 

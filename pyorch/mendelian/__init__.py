@@ -1,0 +1,1 @@
+"""Nonparametric Mendelian randomization."""

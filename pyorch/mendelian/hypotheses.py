@@ -24,12 +24,12 @@ class Strength:
 
 def strength(sample: Sample, spline: ClosedForm) -> Strength:
     first = sample.first
-    x, f, ones = sample.x[first], sample.f[first], np.ones(1)
+    x, f = sample.x[first], sample.f[first]
     bend = spline.basis.bends(x) @ spline.basis.scores
     exposed = Sample(x, bend, sample.g[first], f)
     line = Reduced(exposed, powers(spline.index.held_out, [1])[first], x[:, None])
-    slope = line.exposure.item()
-    index_f = max(slope, 0) ** 2 / np.sum(line.influence(ones, outcome=False) ** 2)
+    moves = line.first.z[:, 0]
+    index_f = max(moves @ x, 0) ** 2 / np.sum((moves * line.first.residuals(x, True)) ** 2)
 
     two_valued = distinct_rows(x[:, None], 3) < 3
     curvature_f = np.nan

@@ -74,6 +74,8 @@ def distinct_degrees(sample: Sample, index: Index) -> list[int]:
 
 def distinct_rows(g: np.ndarray, most: int) -> int:
     """How many different values the instruments take together, up to `most`."""
+    if len(g) > 1000 and distinct_rows(g[:1000], most) == most:
+        return most
     left = np.ones(len(g), bool)
     for count in range(most):
         if not left.any():

@@ -168,7 +168,8 @@ def _linear(run: Run) -> Section:
         "The linear estimate",
         "This is the change for one unit of the exposure. Its errors are robust to unequal spread, "
         "but they are too small if the instruments are weak. An Anderson-Rubin set is not. A set "
-        "with no end means that the instruments are too weak to bound the effect.",
+        "with no end means that the instruments are too weak to bound the effect. An empty one "
+        "means that no one line fits them all, as when the effect is curved.",
         [
             Plot(
                 "slopes",

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from math import nan
 
 import numpy as np
 
@@ -90,17 +92,17 @@ class Column:
         if self.levels is not None or stored.dtype == object:
             return None
         if stored.dtype.kind in "iuf":
-            values, blank = stored.astype(float), np.isnan(stored)
+            values = stored.astype(float)
         else:
-            blank = (stored == "") | (stored == "NA")
-            dotted = stored[np.strings.find(stored, ".") >= 0][:50]
-            if (len(dotted) and decimal_mark(dotted) != ".") or np.strings.count(stored, "_").any():
+            cells = stored.tolist()
+            dotted = list(islice((cell for cell in cells if "." in cell), 50))
+            if (dotted and decimal_mark(dotted) != ".") or "_" in "".join(cells):
                 return None
             try:
-                values = np.where(blank, "nan", stored).astype(float)
+                values = np.array([nan if c in ("", "NA") else float(c) for c in cells], float)
             except ValueError:
                 return None
-        if not (np.isfinite(values) | blank).all():
+        if np.isinf(values).any():
             return None
         values[np.isin(values, list(self._missing_numbers))] = np.nan
         return values

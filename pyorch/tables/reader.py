@@ -143,7 +143,8 @@ def _body(
     while block := list(islice(records, 1 + _BLOCK_CELLS // named)):
         shapes += [(row, len(cells), any(cells[width:])) for row, cells in block]
         if min(len(cells) for _, cells in block) >= named:
-            blocks.append(np.array([cells[:named] for _, cells in block], dtype=StringDType()))
+            columns = islice(zip(*(cells for _, cells in block), strict=False), named)
+            blocks.append(np.array(list(columns), dtype=StringDType()))
     usual = max(Counter(count for _, count, _ in shapes).most_common(1)[0][0], named)
     if ragged := [row for row, count, beyond in shapes if count != usual or beyond]:
         raise InputError(
@@ -151,7 +152,7 @@ def _body(
             f"row{'s' * (len(ragged) > 1)} {listed(ragged)}. Look for an unquoted separator in a "
             "cell, a note below the table, row names with no heading, or a file that was cut short."
         )
-    return np.array([row for row, *_ in shapes]), np.concatenate(blocks)
+    return np.array([row for row, *_ in shapes]), np.concatenate(blocks, axis=1).T
 
 
 def _header_position(records: list[Record], expected: set[str]) -> int:

@@ -1,4 +1,4 @@
-"""How often the tests of `mr` reject a true hypothesis at 5%, and how subgroups' intervals cover."""
+"""How often the tests of `mr` reject a true hypothesis, and coverage in other designs."""
 
 from dataclasses import replace
 
@@ -29,13 +29,15 @@ def halved(sample: Sample) -> Sample:
     return replace(sample, x=np.where(first, sample.x, np.nan), y=np.where(first, np.nan, sample.y))
 
 
-def fit(sample: Sample, points: np.ndarray, resamples: int, seed: int) -> Analysis:
+def fit(
+    sample: Sample, points: np.ndarray, resamples: int, seed: int, method: str = "spline"
+) -> Analysis:
     workers = Workers(1, seed)
 
     def counts(number: int) -> np.ndarray:
         return sample.resample(workers.rng("resample", number))
 
-    return analyse(sample, "spline", points, counts, resamples, workers)
+    return analyse(sample, method, points, counts, resamples, workers)
 
 
 def sizes() -> pd.DataFrame:
@@ -61,13 +63,14 @@ def other_coverage() -> pd.DataFrame:
         binary, risk = data_set({"curve": "linear", "binary": True}, number)
         men = modified.sample.take(modified.sample.f[:, 1] > 0)
         designs = {
-            "two samples": (halved(plain.sample), truth, "outcome"),
-            "a subgroup": (replace(men, f=men.f[:, :1]), by_sex, "men"),
-            "a binary outcome": (binary.sample, risk, "outcome"),
+            "two samples": (halved(plain.sample), truth, "outcome", "spline"),
+            "a subgroup": (replace(men, f=men.f[:, :1]), by_sex, "men", "spline"),
+            "binary": (binary.sample, risk, "outcome", "spline"),
+            "binary, control function": (binary.sample, risk, "outcome", "control-function"),
         }
-        for name, (sample, table, column) in designs.items():
+        for name, (sample, table, column, method) in designs.items():
             curve, true = (
-                fit(sample, table["exposure"].to_numpy(), 200, number).curve,
+                fit(sample, table["exposure"].to_numpy(), 200, number, method).curve,
                 table[column],
             )
             error = np.sqrt(np.mean((curve.estimate - true) ** 2))

@@ -39,8 +39,9 @@ def test_the_score_examples_run(status):
     assert len(prepare(*read_study(tomllib.loads(example("docs/scores.md", "toml"))))) > 5800
 
 
-def test_the_deconfound_example_runs(status):
-    for line in example("docs/deconfound.md", "sh").splitlines():
+@pytest.mark.parametrize("page", ["deconfound", "mr"])
+def test_an_analysis_example_runs(status, page):
+    for line in example(f"docs/{page}.md", "sh").splitlines():
         assert status(line.removeprefix("pyorch ")) == 0, line
 
 

@@ -1,12 +1,13 @@
-"""The methods that need no training: two-stage least squares, the spline and a control function."""
+"""The methods that need no training: least squares, the spline and a control function."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, logit
 
-from pyorch.mendelian.algebra import least_squares, triangle, whitener
+from pyorch.mendelian.algebra import triangle, whitener
 from pyorch.mendelian.index import FirstStage, Index, distinct_degrees, powers
 from pyorch.mendelian.reduced import Reduced
 from pyorch.mendelian.sample import Sample
@@ -15,6 +16,15 @@ from pyorch.mendelian.smoothing import Basis, penalties
 # The prior SD of a covariate's effect on the slope, in SDs. It matters only for a rare category.
 _MODIFICATION = 0.5
 _CONTROL_DEGREES = [1, 2, 3, 4]
+_LOGISTIC_SD, _MOST_STEPS = 1.8, 15
+
+Rng = np.random.Generator | None  # given for a resample, and not for the estimate
+
+
+@dataclass(frozen=True)
+class Fit:
+    theta: np.ndarray  # of the terms
+    curve: np.ndarray
 
 
 class ClosedForm:
@@ -32,88 +42,101 @@ class ClosedForm:
         self._sample = replace(sample, y=(sample.y - self._level) / self._unit)
         self._first_stage, self.basis = FirstStage(sample), Basis(x)
         self._penalties = penalties(self.basis.scores)
-        self._terms = self.terms(x, sample.f[sample.first])
+        self._terms = self._terms_at(x, sample.f[sample.first])
         self.index = self._first_stage.index(np.ones(len(sample)))
         self.degrees = distinct_degrees(sample, self.index)
 
-    def terms(self, x: np.ndarray, f: np.ndarray) -> np.ndarray:
-        line = self.basis.line(x)[:, None]
-        return line if self._method == "2sls" else np.hstack([line * f, self.basis.bends(x)])
+    def curve(self) -> np.ndarray:
+        return self._whole.curve
 
     def curves(self, counts: np.ndarray, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        return np.array(
-            [
-                self.curve() if (own == 1).all() else self._resampled(own, rng)
-                for own, rng in zip(counts, rngs, strict=True)
-            ]
-        )
-
-    def curve(self) -> np.ndarray:
-        return self._averaged(*self._whole, np.ones(len(self._sample)))
+        fits = [
+            self._whole if (own == 1).all() else self._fit(self._first_stage.index(own), own, rng)
+            for own, rng in zip(counts, rngs, strict=True)
+        ]
+        return np.array([fit.curve for fit in fits])
 
     def fitted(self) -> np.ndarray:
-        """h at each person's own exposure, but for the covariates' main effects."""
-        return self._unit * self._terms @ self._whole[0]
+        """The spline's h at each person's own exposure, but for the covariates' main effects."""
+        return self._unit * self._terms @ self._whole.theta
 
     @cached_property
-    def _whole(self) -> tuple[np.ndarray, float]:
+    def _whole(self) -> Fit:
         return self._fit(self.index, np.ones(len(self._sample)), None)
 
-    def _resampled(self, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._averaged(*self._fit(self._first_stage.index(counts), counts, rng), counts)
+    def _fit(self, index: Index, counts: np.ndarray, rng: Rng) -> Fit:
+        if self._method == "2sls":
+            reduced = Reduced(self._sample, index.fitted[:, None], self._terms, counts)
+            theta = np.linalg.lstsq(reduced.exposure, reduced.outcome)[0]
+            return self._averaged(theta, reduced.level(theta), counts)
+        if self._method == "spline":
+            return self._spline(index, counts, rng)
+        known = self._sample.f
+        if self._method == "control-function":  # the residual stands for the confounders
+            known = np.hstack([known, powers(index.residual, _CONTROL_DEGREES)])
+        return (self._logistic if self._sample.binary else self._regression)(known, counts, rng)
 
-    def _fit(
-        self, index: Index, counts: np.ndarray, rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, float]:
-        fit = {"2sls": self._line, "spline": self._spline}.get(self._method, self._regression)
-        return fit(index, counts, rng)
-
-    def _averaged(self, theta: np.ndarray, level: float, counts: np.ndarray) -> np.ndarray:
-        sample = self._sample
-        typical = np.average(sample.f[sample.second], axis=0, weights=counts[sample.second])
-        curve = self._level + self._unit * (level + self.terms(self._points, typical) @ theta)
-        return curve.clip(0, 1) if sample.binary and self._method != "2sls" else curve
-
-    def _line(self, index: Index, counts: np.ndarray, _: object) -> tuple[np.ndarray, float]:
-        reduced = Reduced(self._sample, index.fitted[:, None], self._terms, counts)
-        theta = np.linalg.lstsq(reduced.exposure, reduced.outcome)[0]
-        return theta, reduced.level(theta)
-
-    def _spline(
-        self, index: Index, counts: np.ndarray, rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, float]:
+    def _spline(self, index: Index, counts: np.ndarray, rng: Rng) -> Fit:
         z = instruments(self._sample, index, self.degrees)
         reduced = Reduced(self._sample, z, self._terms, counts)
 
-        def fit(variance: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        def fit(variance: np.ndarray, rng: Rng) -> np.ndarray:
             root = whitener(variance)
             return self._smoothed(root.T @ reduced.exposure, root.T @ reduced.outcome, rng)
 
         # A fit as if the noise were alike for all gives the residuals that weight the final one.
         theta = fit(reduced.variance(fit(reduced.second.inverse, None)), rng)
-        return theta, reduced.level(theta)
+        found = self._averaged(theta, reduced.level(theta), counts)
+        return replace(found, curve=found.curve.clip(0, 1)) if self._sample.binary else found
 
-    def _regression(
-        self, index: Index, counts: np.ndarray, rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, float]:
-        """On the exposure as it was observed. The first stage's residual stands for confounders."""
-        sample, known = self._sample, self._sample.f
-        if self._method == "control-function":
-            known = np.hstack([known, powers(index.residual, _CONTROL_DEGREES)])
-        columns = np.column_stack([self._terms, sample.y])
-        left = columns - known @ least_squares(known, columns, counts)
-        left = triangle(left * np.sqrt(counts)[:, None])
-        left /= abs(left[-1, -1]) / np.sqrt(len(sample) - len(left))  # by the residual SD
-        theta = self._smoothed(left[:, :-1], left[:, -1], rng)
-        return theta, np.average(sample.y - self._terms @ theta, weights=counts)
+    def _regression(self, known: np.ndarray, counts: np.ndarray, rng: Rng) -> Fit:
+        y = self._sample.y
+        rows = triangle(np.column_stack([known, self._terms, y]) * np.sqrt(counts)[:, None])
+        left = rows[:, -1] - rows[:, :-1] @ np.linalg.lstsq(rows[:, :-1], rows[:, -1], 1e-9)[0]
+        rows /= np.linalg.norm(left) / np.sqrt(len(y) - len(rows))
+        theta = self._smoothed(rows[:, :-1], rows[:, -1], rng)[known.shape[1] :]
+        return self._averaged(theta, np.average(y - self._terms @ theta, weights=counts), counts)
 
-    def _smoothed(
-        self, design: np.ndarray, target: np.ndarray, rng: np.random.Generator | None
-    ) -> np.ndarray:
-        modifiers = self._sample.f.shape[1] - 1
-        pull = np.eye(modifiers, design.shape[1], 1) / _MODIFICATION
+    def _logistic(self, known: np.ndarray, counts: np.ndarray, rng: Rng) -> Fit:
+        """Log odds add, by reweighted least squares, and then the risks are averaged."""
+        drawn = counts > 0
+        counts, y, f = counts[drawn], self._sample.y[drawn] > 0, self._sample.f[drawn]
+        design = _LOGISTIC_SD * np.hstack([known, self._terms])[drawn]
+        odds = np.full(len(y), logit(self._level))
+        for _ in range(_MOST_STEPS):
+            risk = expit(odds).clip(1e-6, 1 - 1e-6)
+            variance = risk * (1 - risk)
+            working = np.column_stack([design, logit(risk) + (y - risk) / variance])
+            rows = triangle(working * np.sqrt(counts * variance)[:, None])
+            odds = design @ self._smoothed(rows[:, :-1], rows[:, -1], None)
+            if np.abs(expit(odds) - risk).max() < 1e-4:
+                break
+        fitted = _LOGISTIC_SD * self._smoothed(rows[:, :-1], rows[:, -1], rng)
+        others, theta = np.split(fitted, [known.shape[1]])
+        offset, slope = known[drawn] @ others, f @ theta[: f.shape[1]]
+        lines, bends = self.basis.line(self._points), self.basis.bends(self._points)
+        curve = [
+            np.average(expit(offset + slope * line + bend), weights=counts)
+            for line, bend in zip(lines, bends @ theta[f.shape[1] :], strict=True)
+        ]
+        return Fit(theta, np.array(curve))
+
+    def _smoothed(self, design: np.ndarray, target: np.ndarray, rng: Rng) -> np.ndarray:
+        """The last columns of `design` are the terms, and any before them have no penalty."""
+        modifiers, before = self._sample.f.shape[1] - 1, design.shape[1] - self._terms.shape[1]
+        pull = np.eye(modifiers, design.shape[1], before + 1) / _MODIFICATION
         design, target = np.vstack([design, pull]), np.r_[target, np.zeros(modifiers)]
         return self._penalties.fit(design, target, rng)
+
+    def _averaged(self, theta: np.ndarray, level: float, counts: np.ndarray) -> Fit:
+        second = self._sample.second
+        typical = np.average(self._sample.f[second], axis=0, weights=counts[second])
+        curve = level + self._terms_at(self._points, typical) @ theta
+        return Fit(theta, self._level + self._unit * curve)
+
+    def _terms_at(self, x: np.ndarray, f: np.ndarray) -> np.ndarray:
+        line = self.basis.line(x)[:, None]
+        return line if self._method == "2sls" else np.hstack([line * f, self.basis.bends(x)])
 
 
 def instruments(sample: Sample, index: Index, degrees: list[int]) -> np.ndarray:

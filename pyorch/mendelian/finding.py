@@ -81,4 +81,9 @@ def finding(run: Run) -> list[str]:
         f"unconfounded, and linked to {outcome} only through {exposure}. "
         f"{_CAVEATS.get(results['method'], '')}".strip()
     )
+    if results["binary"] and results["method"] not in ("2sls", "control-function"):
+        found[-1] += (
+            " It also takes confounders to add to the risk. Strong ones that act on the odds "
+            "distort the curve: compare it with --method control-function."
+        )
     return found

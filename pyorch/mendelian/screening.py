@@ -79,4 +79,9 @@ def _problem(sample: Sample) -> str:
             return f"the {what} is the same for all, or all but a few"
         if redundant(np.column_stack([sample.f[part, 1:], sample.g[part], values]), _REDUNDANT):
             return f"the {what} is an exact sum of the instruments and covariates"
+    both = ~np.isnan(sample.x + sample.y)
+    if both.sum() >= FEWEST_PEOPLE:
+        columns = np.column_stack([sample.f[both, 1:], sample.x[both], sample.y[both]])
+        if sample.f.shape[1] in redundant(columns, _REDUNDANT):
+            return "the outcome is an exact sum of the exposure and covariates"
     return ""

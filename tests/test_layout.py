@@ -8,7 +8,7 @@ import pyorch
 LAYERS = [
     {"cli"},
     {"workflows"},
-    {"endotypes", "scores", "deconfounder", "mendelian"},
+    {"endotypes", "scores", "deconfounder", "mendelian", "networks"},
     {"reporting"},
     {"stan"},
     {"runs"},

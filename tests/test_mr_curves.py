@@ -136,6 +136,43 @@ def test_the_tests_keep_their_size_and_have_power(arrange):
     assert (p_values("quadratic", 20)[:, 1] < 0.05).mean() > 0.7
 
 
+@pytest.mark.parametrize("arrange", [lambda sample: sample, halved])
+@pytest.mark.parametrize("strength", [0.25, 0.02])
+def test_a_rare_outcome_and_rare_variants_give_no_false_effect(strength, arrange):
+    p = []
+    for rng in np.random.default_rng(0).spawn(100):
+        g = rng.binomial(2, [0.3] * 8 + [0.003] * 2, (10_000, 10)).astype(float)
+        x, y = strength * g.sum(axis=1) + rng.normal(size=10_000), rng.random(10_000) < 0.01
+        found = fit(arrange(Sample(x, 1.0 * y, g, np.ones((10_000, 1)), True)))
+        p.append(found.p_any)
+    assert np.mean(np.array(p) < 0.05) < 0.115 and min(p) > 1e-5
+
+
+def test_a_control_function_holds_together_with_few_cases():
+    for seed in range(6):
+        sample = simulated(people=4000, seed=seed)
+        y = np.random.default_rng(seed).random(4000) < 0.009
+        found = fit(replace(sample, y=1.0 * y, binary=True), "control-function", 40)
+        assert found.curve.resamples[:, len(X) // 2].max() < 0.06
+
+
+def test_the_average_curve_allows_a_covariate_to_change_the_bend():
+    sample = simulated(["male"], curve="none", scenario="modifier", people=100_000)
+    y = sample.y + 0.4 * (sample.f[:, 1] + 0.5) * sample.x**2
+    assert error(replace(sample, y=y), 0.2 * X**2) < 0.04
+
+
+def test_intervals_cover_a_logarithm_of_a_skewed_exposure():
+    covered = []
+    for seed in range(20):
+        sample = simulated(curve="none", heritability=0.3, seed=seed)
+        skewed = replace(sample, x=np.exp(sample.x), y=sample.y + sample.x)
+        quartiles = fit(skewed, resamples=40, points=np.exp([-0.67, 0.67])).curve
+        lower, upper = quartiles.map(np.diff).interval(0.9)
+        covered.append(lower < 1.34 < upper)
+    assert np.mean(covered) >= 0.7  # 3 SEs below 0.9
+
+
 def test_intervals_cover():
     covered = []
     for seed in range(30):

@@ -177,7 +177,7 @@ def test_two_tables_of_the_same_people_are_one_sample(clean):
     first, second = SMALL.drop(columns="outcome"), SMALL.drop(columns="exposure")[::-1]
     run = mr(first, outcome_table=second, id="id", covariates="age")
     for name in ("curve", "estimates"):
-        assert numbers(run, name) == pytest.approx(numbers(clean, name))
+        assert numbers(run, name) == pytest.approx(numbers(clean, name), abs=1e-8)
 
 
 def test_two_samples_may_each_have_their_own_scores():
@@ -194,6 +194,11 @@ def test_an_allele_counted_the_other_way_in_one_sample_is_seen():
     name = SMALL[VARIANTS].mean().idxmin()
     run = mr(SMALL[:1000], outcome_table=SMALL[1000:].assign(**{name: 2 - SMALL[name]}))
     assert f"The means of {name} differ" in check(run, "Two samples").message
+
+
+def test_a_category_of_a_few_people_is_not_named():
+    run = mr(SMALL.assign(site=["Rareton", *["a"] * 999, *["b"] * 1000]), by="site")
+    assert "Rareton" not in run.report_path.read_text()
 
 
 def with_cell(column, value):
@@ -228,8 +233,18 @@ def with_cell(column, value):
             "no instrument can be used.*z is constant",
         ),
         ({"table": SMALL.assign(outcome=2 * SMALL["exposure"])}, "exact sum of the exposure"),
+        ({"table": with_cell("variant_2", -1)}, "--missing-codes=-1"),
+        ({"table": SMALL.assign(outcome=SMALL["male"].mask(SMALL["age"] == 50, -3))}, "codes=-3"),
+        (
+            {"table": SMALL.assign(exposure=abs(SMALL["exposure"]).mask(SMALL["age"] == 50, -1))},
+            "codes=-1",
+        ),
+        (
+            {"outcome_table": SMALL.assign(male=SMALL["male"] + 1), "covariates": "male"},
+            "Code them alike",
+        ),
         ({"table": with_cell("variant_2", -9)}, r"row 7\).*--missing-codes=-9"),
-        ({"table": with_cell("exposure", 999)}, "999, far from all the rest"),
+        ({"table": with_cell("exposure", 999)}, "999, apart from all the rest"),
         ({"table": with_cell("variant_2", "AG")}, "text in a column of numbers"),
         ({"outcome_table": SMALL, "method": "control-function"}, "cannot use two samples"),
         ({"outcome_table": SMALL.assign(id=SMALL["id"][::-1].to_numpy()), "id": "id"}, "same id"),

@@ -1,8 +1,11 @@
 """The options of every analysis."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from cyclopts import Parameter
+
+Codes = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 @Parameter(name="*")

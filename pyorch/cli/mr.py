@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import pyorch
-from pyorch.cli.common import Common
+from pyorch.cli.common import Codes, Common
 from pyorch.cli.printing import summarise
 from pyorch.mendelian.spec import Curve, Method, Scenario
 
@@ -30,7 +30,7 @@ def mr(
     outcome_table: Path | None = None,
     join: list[str] | None = None,
     id: str | None = None,
-    missing_codes: Annotated[str, Parameter(allow_leading_hyphen=True)] = "",
+    missing_codes: Codes = "",
     common: Common | None = None,
 ) -> int:
     """Estimate an exposure's causal curve by Mendelian randomization.

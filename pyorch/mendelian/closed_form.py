@@ -13,10 +13,10 @@ from pyorch.mendelian.reduced import Reduced
 from pyorch.mendelian.sample import Sample
 from pyorch.mendelian.smoothing import Basis, penalties
 
-# The prior SD of a covariate's effect on the slope, in SDs. It matters only for a rare category.
+# The prior SD of a covariate's effect on the curve, in SDs. It matters only for a rare category.
 _MODIFICATION = 0.5
 _CONTROL_DEGREES = [1, 2, 3, 4]
-_LOGISTIC_SD, _MOST_STEPS = 1.8, 15
+_LOGISTIC_SD, _MOST_STEPS = 1.8, 30
 
 Rng = np.random.Generator | None  # given for a resample, and not for the estimate
 
@@ -28,7 +28,7 @@ class Fit:
 
 
 class ClosedForm:
-    """h is a curve in the exposure, plus the covariates, plus their effects on its slope.
+    """h is a curve in the exposure, plus the covariates, plus their effects on its slope and bend.
 
     `method` may also be "observational", for the same model fitted with no instruments.
     """
@@ -41,7 +41,7 @@ class ClosedForm:
         self._level, self._unit = y.mean(), y.std()
         self._sample = replace(sample, y=(sample.y - self._level) / self._unit)
         self._first_stage, self.basis = FirstStage(sample), Basis(x)
-        self._penalties = penalties(self.basis.scores)
+        self._penalties = penalties(self.basis)
         self._terms = self._terms_at(x, sample.f[sample.first])
         self.index = self._first_stage.index(np.ones(len(sample)))
         self.degrees = distinct_degrees(sample, self.index)
@@ -77,7 +77,7 @@ class ClosedForm:
         return (self._logistic if self._sample.binary else self._regression)(known, counts, rng)
 
     def _spline(self, index: Index, counts: np.ndarray, rng: Rng) -> Fit:
-        z = instruments(self._sample, index, self.degrees)
+        z = instruments(self._sample, index, self.degrees, 2)
         reduced = Reduced(self._sample, z, self._terms, counts)
 
         def fit(variance: np.ndarray, rng: Rng) -> np.ndarray:
@@ -102,28 +102,37 @@ class ClosedForm:
         drawn = counts > 0
         counts, y, f = counts[drawn], self._sample.y[drawn] > 0, self._sample.f[drawn]
         design = _LOGISTIC_SD * np.hstack([known, self._terms])[drawn]
-        odds = np.full(len(y), logit(self._level))
+
+        def misfit(fitted: np.ndarray) -> float:
+            return counts @ np.logaddexp(0, np.where(y, -1, 1) * (design @ fitted))
+
+        fitted = np.eye(design.shape[1])[0] * logit(self._level) / _LOGISTIC_SD
         for _ in range(_MOST_STEPS):
-            risk = expit(odds).clip(1e-6, 1 - 1e-6)
-            variance = risk * (1 - risk)
-            working = np.column_stack([design, logit(risk) + (y - risk) / variance])
+            odds, before = design @ fitted, misfit(fitted)
+            variance = np.maximum(expit(odds) * expit(-odds), 1e-8)
+            working = np.column_stack([design, odds + (y - expit(odds)) / variance])
             rows = triangle(working * np.sqrt(counts * variance)[:, None])
-            odds = design @ self._smoothed(rows[:, :-1], rows[:, -1], None)
-            if np.abs(expit(odds) - risk).max() < 1e-4:
+            aim = self._smoothed(rows[:, :-1], rows[:, -1], None)
+            step = aim - fitted
+            while misfit(fitted + step) > before + 0.5:  # with few cases, a whole step overshoots
+                step /= 2
+            fitted = fitted + step
+            if abs(misfit(fitted) - before) < 1e-3:
                 break
-        fitted = _LOGISTIC_SD * self._smoothed(rows[:, :-1], rows[:, -1], rng)
+        fitted = _LOGISTIC_SD * (fitted + self._smoothed(rows[:, :-1], rows[:, -1], rng) - aim)
         others, theta = np.split(fitted, [known.shape[1]])
-        offset, slope = known[drawn] @ others, f @ theta[: f.shape[1]]
-        lines, bends = self.basis.line(self._points), self.basis.bends(self._points)
-        curve = [
-            np.average(expit(offset + slope * line + bend), weights=counts)
-            for line, bend in zip(lines, bends @ theta[f.shape[1] :], strict=True)
-        ]
+        # The terms are linear in the covariates, so these rows give them for anyone.
+        offset, unit = known[drawn] @ others, np.eye(f.shape[1])
+        at_centre, *shifted = (
+            self._terms_at(self._points, np.maximum(unit[0], row)) @ theta for row in unit
+        )
+        effects = np.array([at_centre, *(each - at_centre for each in shifted)])
+        curve = [np.average(expit(offset + f @ effect), weights=counts) for effect in effects.T]
         return Fit(theta, np.array(curve))
 
     def _smoothed(self, design: np.ndarray, target: np.ndarray, rng: Rng) -> np.ndarray:
         """The last columns of `design` are the terms, and any before them have no penalty."""
-        modifiers, before = self._sample.f.shape[1] - 1, design.shape[1] - self._terms.shape[1]
+        modifiers, before = 2 * self._sample.f.shape[1] - 2, design.shape[1] - self._terms.shape[1]
         pull = np.eye(modifiers, design.shape[1], before + 1) / _MODIFICATION
         design, target = np.vstack([design, pull]), np.r_[target, np.zeros(modifiers)]
         return self._penalties.fit(design, target, rng)
@@ -136,10 +145,15 @@ class ClosedForm:
 
     def _terms_at(self, x: np.ndarray, f: np.ndarray) -> np.ndarray:
         line = self.basis.line(x)[:, None]
-        return line if self._method == "2sls" else np.hstack([line * f, self.basis.bends(x)])
+        if self._method == "2sls":
+            return line
+        bends = self.basis.bends(x)
+        steady = (bends @ self.basis.scores)[:, None]
+        return np.hstack([line * f, steady * f[..., 1:], bends])
 
 
-def instruments(sample: Sample, index: Index, degrees: list[int]) -> np.ndarray:
-    """Powers of the index, and its product with each covariate."""
+def instruments(sample: Sample, index: Index, degrees: list[int], modified: int = 1) -> np.ndarray:
+    """Powers of the index, and the product of the first `modified` with each covariate."""
     columns = powers(index.held_out, degrees)
-    return np.hstack([columns, columns[:, :1] * sample.f[:, 1:]])
+    products = [column[:, None] * sample.f[:, 1:] for column in columns.T[:modified]]
+    return np.hstack([columns, *products])

@@ -33,6 +33,7 @@ class Cohort:
     exposure: str
     outcome: str
     covariates: list[str]
+    terms: list[str]  # their columns
     sample: Sample
     instruments: list[str]  # those that are used
     dropped: dict[str, str]  # the others, each with its reason
@@ -98,6 +99,7 @@ def prepare(first: Table, second: Table | None, joins: Sequence[Table], spec: Sp
         exposure=people.exposure,
         outcome=people.outcome,
         covariates=design.variables,
+        terms=design.names[1:],
         sample=sample,
         instruments=screened.instruments,
         dropped=screened.dropped,

@@ -12,7 +12,7 @@ from pyorch.mendelian.hypotheses import STRONG, unequal_spread
 from pyorch.mendelian.spec import ALPHA
 from pyorch.reporting.numbers import p_text
 from pyorch.reporting.privacy import shown_counts
-from pyorch.runs.run import Check
+from pyorch.runs.run import Check, doubt
 
 _APART_SD, _APART_Z = 0.2, 4  # two samples' means of an instrument
 
@@ -38,10 +38,6 @@ def checks(
     return [check for check in found if check]
 
 
-def _check(name: str, doubtful: bool, message: str) -> Check:
-    return Check(name, "warn" if doubtful else "pass", message)
-
-
 def _computation(analyses: list[Analysis]) -> Check:
     curves = np.vstack([part for a in analyses for part in (a.curve.estimate, a.curve.resamples)])
     if broken := int((~np.isfinite(curves)).any(axis=1).sum()):
@@ -64,7 +60,7 @@ def _data(cohort: Cohort) -> Check:
     if dropped:
         message += f"; left out: {len(dropped):,}, namely "
         message += listed([f"{name} ({why})" for name, why in dropped.items()])
-    return _check("Data", bool(dropped) or lost > 0.2 * len(cohort.sample), f"{message}.")
+    return doubt("Data", bool(dropped) or lost > 0.2 * len(cohort.sample), f"{message}.")
 
 
 def _strength(main: Analysis) -> Check:
@@ -75,7 +71,7 @@ def _strength(main: Analysis) -> Check:
         f"{stage['partial_r2']:.2%}."
     )
     advice = f" Below {STRONG}, the linear estimate is biased: quote the Anderson-Rubin set."
-    return _check("Instrument strength", weak, message + advice * weak)
+    return doubt("Instrument strength", weak, message + advice * weak)
 
 
 def _curve(cohort: Cohort, main: Analysis) -> Check | None:
@@ -100,7 +96,7 @@ def _overidentification(p: pd.Series) -> Check | None:
         f"The instruments {verdict} on the effect{', given its curve' * curved} ({p_text(found)})."
     )
     advice = " Some may act on the outcome by another path." * bool(found < ALPHA)
-    return _check("Over-identification", found < ALPHA, message + advice)
+    return doubt("Over-identification", found < ALPHA, message + advice)
 
 
 def _spread(main: Analysis) -> Check:
@@ -111,21 +107,24 @@ def _spread(main: Analysis) -> Check:
         if p < ALPHA
         else f"The exposure's spread does not clearly change with the instruments ({p_text(p)})."
     )
-    return _check("Control function", p < ALPHA, message)
+    return doubt("Control function", p < ALPHA, message)
 
 
 def _two_samples(cohort: Cohort) -> Check:
     sample = cohort.sample
-    a, b = sample.g[sample.first], sample.g[sample.second]
-    gap = np.abs(a.mean(axis=0) - b.mean(axis=0)) / sample.g.std(axis=0)
+    columns, names = np.hstack([sample.g, sample.f[:, 1:]]), cohort.instruments + cohort.terms
+    a, b = columns[sample.first], columns[sample.second]
+    gap = np.abs(a.mean(axis=0) - b.mean(axis=0)) / columns.std(axis=0)
     apart = gap > max(_APART_SD, _APART_Z * np.sqrt(1 / len(a) + 1 / len(b)))
     if not apart.any():
-        return Check("Two samples", "pass", "Each instrument has a like mean in both.")
+        return Check(
+            "Two samples", "pass", "Each instrument and covariate has a like mean in both."
+        )
     return Check(
         "Two samples",
         "warn",
-        f"The means of {listed(np.array(cohort.instruments)[apart].tolist())} differ between them. "
-        "Look for another allele counted, other weights in a score, or another population.",
+        f"The means of {listed(np.array(names)[apart].tolist())} differ between them. Look for "
+        "another allele counted, other weights in a score, other units, or another population.",
     )
 
 
@@ -140,7 +139,7 @@ def _subgroups(table: pd.DataFrame, method: str) -> Check:
         for what, rows in kinds.items()
         if rows.any()
     ]
-    return _check("Subgroups", bool(doubts), " ".join(doubts) or "Each has its own estimate.")
+    return doubt("Subgroups", bool(doubts), " ".join(doubts) or "Each has its own estimate.")
 
 
 def failed_controls(table: pd.DataFrame) -> list[str]:
@@ -159,4 +158,4 @@ def _controls(table: pd.DataFrame) -> Check:
     message = (
         " ".join(filter(None, doubts)) or f"No clear effect on {listed(table['control'].tolist())}."
     )
-    return _check("Negative controls", any(doubts), message)
+    return doubt("Negative controls", any(doubts), message)

@@ -31,6 +31,10 @@ def curve(
     _shade(axes, table, colour(1), level)
     if method != "2sls":
         axes.plot(x, table["linear"], "--", color=INK, lw=1.1, label="Linear (2sls)")
+    if table["control_function"].notna().any():
+        axes.plot(
+            x, table["control_function"], ":", color=colour(3), lw=1.8, label="Control function"
+        )
     if table["observational"].notna().any():
         axes.plot(
             x, table["observational"], "-.", color=colour(2), lw=1.6, label="Naive association"
@@ -42,7 +46,7 @@ def curve(
     below.bar(inner["lower"], inner["people"] / width, width, align="edge", color=PALE, ec="white")
     below.set(xlabel=x_label, ylabel="People", yticks=[])
     figure.align_ylabels()
-    legend(figure)
+    legend(figure, 3 if table["control_function"].notna().any() else 5)
     return figure
 
 

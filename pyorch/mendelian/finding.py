@@ -12,8 +12,8 @@ from pyorch.runs.run import Run
 _CAVEATS = {
     "control-function": "This method also assumes that the confounding is the same at every "
     "value of the instruments.",
-    "quantile-iv": "Five quantiles understate the exposure's spread, so this method's curve is "
-    "biased, and its intervals do not allow for that.",
+    "quantile-iv": "This method's curve is biased, since five quantiles understate the exposure's "
+    "spread and the network stops early. Its intervals do not allow for that.",
     "deep-iv": "The network stops early, which can flatten its curve, and the intervals do not "
     "allow for that.",
     "delivr": "This method's curve is a blurred form of the causal one, so rely on its tests "
@@ -81,9 +81,16 @@ def finding(run: Run) -> list[str]:
         f"unconfounded, and linked to {outcome} only through {exposure}. "
         f"{_CAVEATS.get(results['method'], '')}".strip()
     )
+    if results["with_exposure"] + results["with_outcome"] < 2 * results["people"]:
+        found[-1] += (
+            f" Given the instruments and covariates, {exposure} must have the same distribution in "
+            "both samples, which the data cannot show."
+        )
     if results["binary"] and results["method"] not in ("2sls", "control-function"):
         found[-1] += (
             " It also takes confounders to add to the risk. Strong ones that act on the odds "
-            "distort the curve: compare it with --method control-function."
+            "bias the curve beyond its intervals."
         )
+        if results["with_exposure"] == results["with_outcome"] == results["people"]:
+            found[-1] += " The control function's curve, drawn beside it, allows for them."
     return found

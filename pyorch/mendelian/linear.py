@@ -1,6 +1,6 @@
 """The linear estimate by two-stage least squares, and what a referee asks about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,6 +11,8 @@ from scipy.special import chdtrc, fdtrc, fdtri, ndtr, ndtri
 from pyorch.mendelian.algebra import inverse, least_squares
 from pyorch.mendelian.reduced import Reduced
 from pyorch.mendelian.sample import Sample
+
+_COLLAPSED = 0.7
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Linear:
         self._robust = Variances(
             *(small * (a.T @ b) for a, b in ((on_y, on_y), (on_x, on_y), (on_x, on_x)))
         )
-        self.estimate, self.se = self._slope(self._robust)
+        self._guarded = replace(self._robust, yy=self._robust.yy + reduced.shortfall(np.zeros(1)))
+        self.estimate, self.se = self._robust_slope()
 
     @cached_property
     def _classical(self) -> Variances:
@@ -84,7 +87,7 @@ class Linear:
 
     def anderson_rubin_test(self, slope: float, robust: bool) -> tuple[float, int, float]:
         miss = self._gamma - slope * self._pi
-        variance = (self._robust if robust else self._classical).at(slope)
+        variance = (self._guarded if robust else self._classical).at(slope)
         statistic = float(miss @ inverse(variance) @ miss / self.count)
         return statistic, self.count, float(fdtrc(self.count, self._df, statistic))
 
@@ -95,7 +98,7 @@ class Linear:
         real roots of a quadratic eigenvalue problem.
         """
         critical, count = fdtri(self.count, self._df, level), self.count
-        variances = self._robust if robust else self._classical
+        variances = self._guarded if robust else self._classical
         # The slope is centred and scaled, to keep the problem well conditioned.
         centre, unit = self.estimate, self.se
         pi, miss = self._pi * unit, self._gamma - centre * self._pi
@@ -118,13 +121,10 @@ class Linear:
 
     def each_instrument(self, names: list[str], level: float) -> pd.DataFrame:
         """Its effects beside the others, and the estimate when it is left out."""
-        on_x, on_y = np.sqrt(np.diag(self._robust.xx)), np.sqrt(np.diag(self._robust.yy))
+        on_x, on_y = np.sqrt(np.diag(self._robust.xx)), np.sqrt(np.diag(self._guarded.yy))
         alone = self.count == 1
         estimate, se = np.transpose(
-            [
-                (np.nan, np.nan) if alone else self._slope(self._robust, at)
-                for at in range(self.count)
-            ]
+            [(np.nan, np.nan) if alone else self._robust_slope(at) for at in range(self.count)]
         )
         return pd.DataFrame(
             {
@@ -136,6 +136,12 @@ class Linear:
                 **{f"without_{k}": v for k, v in wald(estimate, se, level).items() if k != "p"},
             }
         )
+
+    def _robust_slope(self, without: int | None = None) -> tuple[float, float]:
+        """Its error is HC1, unless that has collapsed to far below the classical one."""
+        slope, se = self._slope(self._robust, without)
+        classical = self._slope(self._classical, without)[1]
+        return slope, self._slope(self._guarded, without)[1] if se < _COLLAPSED * classical else se
 
     def _slope(self, variances: Variances, without: int | None = None) -> tuple[float, float]:
         first, pi = self._reduced.first.inverse, self._pi

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyorch.errors import InputError, listed
+from pyorch.errors import InputError
 from pyorch.mendelian.spec import Spec
-from pyorch.tables.column import Column, fold
+from pyorch.tables.column import Column, fold, spell
 from pyorch.tables.expression import is_missing, is_text
 from pyorch.tables.table import Table, left_join
 
 MOST_INSTRUMENTS = 500
 MOST_CELLS = 100_000_000  # people times instruments
-_CODES = (9, 99, 999, 9999, 99999)
 
 
 @dataclass(frozen=True)
@@ -70,17 +69,18 @@ def gather(
         return Column(source.source, name, _spread(parts, where, size), rows, levels=source.levels)
 
     columns = [
-        column(exposure.name, [_checked(exposure, exposure.numbers())], places[:1]),
+        column(exposure.name, [exposure.without_stray_codes(exposure.numbers())], places[:1]),
         column(outcome.name, [_outcome(outcome)], places[-1:]),
     ]
     for name in instruments:
-        parts = [_checked(table[name], table[name].numbers()) for table in tables]
+        parts = [_instrument(table[name]) for table in tables]
         columns.append(column(name, parts, places))
         if second is not None:
             _check_same(last[name], parts[1], columns[-1].stored[places[1]])
     for name in others:
         numeric = all(table[name].is_numeric for table in tables)
         parts = [_covariate(table[name], numeric) for table in tables]
+        _check_coded_alike(last[name], parts)
         columns.append(column(name, parts, places))
     for name in controls:
         if fold(name) not in map(fold, others):
@@ -133,30 +133,28 @@ def _outcome(column: Column) -> np.ndarray:
             f'{column.source}, column "{column.name}": its values are 1 and 2. Code a binary '
             "outcome as 1 and 0, so that its direction is known."
         )
-    return _checked(column, values)
+    return column.without_stray_codes(values, set(np.unique(values[values >= 0])) == {0, 1})
 
 
 def _covariate(column: Column, numeric: bool) -> np.ndarray:
     values = column.numbers() if numeric else column.categories()
-    return values if is_text(values) else _checked(column, values)
+    return values if is_text(values) else column.without_stray_codes(values)
 
 
-def _checked(column: Column, values: np.ndarray) -> np.ndarray:
-    """Refuse a usual code for unknown, such as -9 or 999, that lies far from the other values."""
-    coded = np.isin(np.abs(values), _CODES)
-    rest = values[~coded & ~np.isnan(values)]
-    if coded.any() and len(rest):
-        low, high = rest.min(), rest.max()
-        floor = 0 if low >= 0 else 2 * low - high
-        if (stray := coded & ((values < floor) | (values > 2 * high - low))).any():
-            codes = [f"{code:g}" for code in np.unique(values[stray])]
-            raise column.error(
-                stray,
-                f"{listed(codes)}, far from all the rest",
-                f". If that means unknown, add --missing-codes={','.join(codes)}. If it is real, "
-                "change it by a last digit.",
-            )
-    return values
+def _instrument(column: Column) -> np.ndarray:
+    values = column.numbers()
+    return column.without_stray_codes(values, set(np.unique(values[values >= 0])) == {0, 1, 2})
+
+
+def _check_coded_alike(column: Column, parts: list[np.ndarray]) -> None:
+    codes = [
+        sorted({fold(spell(v)) for v in np.unique(own[~is_missing(own)])[:3]}) for own in parts
+    ]
+    if len(codes[0]) == len(codes[-1]) == 2 and codes[0] != codes[-1]:
+        raise InputError(
+            f'{column.source}, column "{column.name}": its values are {" and ".join(codes[-1])}, '
+            f"but in the exposure's table they are {' and '.join(codes[0])}. Code them alike."
+        )
 
 
 def _check_same(column: Column, own: np.ndarray, first: np.ndarray) -> None:

@@ -37,7 +37,16 @@ def estimates_table(
 
 
 def curve_table(main: Analysis, axis: Axis, observed: Sample | None, level: float) -> pd.DataFrame:
+    # For a binary outcome neither method's assumption is safe, so the report shows the other too.
+    rival = (
+        main.sample.binary
+        and main.sample.is_one
+        and main.method not in ("2sls", "control-function")
+    )
     return _curve(main, axis, level).assign(
+        control_function=ClosedForm("control-function", main.sample, axis.grid).curve()
+        if rival
+        else np.nan,
         linear=ClosedForm("2sls", main.sample, axis.grid).curve(),
         observational=ClosedForm("observational", observed, axis.grid).curve()
         if observed

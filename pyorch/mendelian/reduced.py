@@ -13,6 +13,8 @@ from scipy.special import chdtrc
 from pyorch.mendelian.algebra import inverse, whitener
 from pyorch.mendelian.sample import Sample
 
+LEAST_SHARE = 0.7
+
 
 @dataclass(frozen=True)
 class _Stage:
@@ -74,7 +76,19 @@ class Reduced:
     def variance(self, theta: np.ndarray) -> np.ndarray:
         """Of `outcome` - `exposure` @ theta. It is robust to unequal spread."""
         parts = self.influence(theta)
-        return (parts.T * self.counts) @ parts
+        return (parts.T * self.counts) @ parts + self.shortfall(theta)
+
+    def shortfall(self, theta: np.ndarray) -> np.ndarray:
+        """What lifts a robust variance to LEAST_SHARE of the classical one, in every direction.
+
+        A robust variance collapses where a rare instrument meets no case of a rare outcome.
+        """
+        stage, one = self.second, self.sample.is_one
+        left = stage.residuals(self.y - self.b @ theta if one else self.y, not one)
+        squares, root = stage.counts * left**2, whitener(stage.gram)
+        sizes, ways = np.linalg.eigh(root.T @ ((stage.z.T * squares) @ stage.z) @ root)
+        lacking = np.maximum(LEAST_SHARE * squares.sum() / stage.counts.sum() - sizes, 0)
+        return (root @ ways * lacking) @ (root @ ways).T
 
     def level(self, theta: np.ndarray) -> float:
         """The outcome's mean less that of b·theta, among the people with an outcome."""

@@ -16,7 +16,10 @@ from pyorch.mendelian.algebra import triangle
 _SCORES = np.linspace(-3.2, 3.2, 25)  # the knots, as normal scores
 _STEADY, _WANDERING, _STEP = (0.05, 0.15, 0.5), (0.15, 0.5, 1.2), (0.4, 1.2)  # prior SDs
 _REACH = 1.5  # the normal scores over which a wandering slope stays alike
-_LAST_STEP = 2.3
+_LAST_STEP, _LOGARITHM, _JUMP = 2.3, 0.5, 0.7
+_FLOOR = (
+    0.05  # the share of people at the least exposure, such as none at all, that may set it apart
+)
 
 
 class Basis:
@@ -28,6 +31,12 @@ class Basis:
             self._knots = standard[[0, -1]]
         below, up_to = (np.searchsorted(standard, self._knots, side) for side in ("left", "right"))
         self.scores = ndtri((below + up_to) / (2 * len(x)))
+        # Normal scores for one SD of the exposure, near each knot. It is 1 if that is normal.
+        lower, upper = (np.clip(np.arange(len(below)) + by, 0, len(below) - 1) for by in (-1, 1))
+        self.stretch = (self.scores[upper] - self.scores[lower]) / (
+            self._knots[upper] - self._knots[lower]
+        )
+        self.has_floor, self.first_gap = up_to[0] > _FLOOR * len(x), np.diff(self._knots)[0]
         self._areas = make_interp_spline(self._knots, np.eye(len(below)), 1).antiderivative()
 
     def line(self, x: np.ndarray) -> np.ndarray:
@@ -76,15 +85,26 @@ class Penalties:
         return np.r_[solver @ (target - design[:, free:] @ bend), bend]
 
 
-def penalties(scores: np.ndarray) -> Penalties:
-    """The slope is constant, changes steadily, wanders (a Matérn process), or steps once."""
+def penalties(basis: Basis) -> Penalties:
+    """The slope is constant, changes steadily, wanders (a Matérn process), or steps once.
+
+    It may do so against the exposure or, as a logarithm's does, against its normal score.
+    Where many people have the least exposure, the curve may also jump as it leaves that.
+    """
+    scores, stretch = basis.scores, np.outer(basis.stretch, basis.stretch)
     distance = np.abs(scores[:, None] - scores) / _REACH * np.sqrt(3)
     steps = [scores > place for place in scores[:-1] if abs(place) < _LAST_STEP]
+    steady = [size**2 * np.outer(scores, scores) for size in _STEADY]
+    wandering = [size**2 * (1 + distance) * np.exp(-distance) for size in _WANDERING]
+    stepping = [size**2 * np.outer(step, step) for size in _STEP for step in steps]
     kinds = [
         (0.4, [0 * distance]),
-        (1, [size**2 * np.outer(scores, scores) for size in _STEADY]),
-        (1, [size**2 * (1 + distance) * np.exp(-distance) for size in _WANDERING]),
-        (1, [size**2 * np.outer(step, step) for size in _STEP for step in steps]),
+        (0.5, steady),
+        (0.5, [stretch * (_LOGARITHM**2 + prior) for prior in steady]),
+        (0.5, wandering),
+        (0.5, [stretch * (_LOGARITHM**2 + prior) for prior in wandering]),
+        (1, stepping),
+        (basis.has_floor, [np.diag(scores == scores[0]) * (2 * _JUMP / basis.first_gap) ** 2]),
     ]
-    each = [(prior, chance / len(kind)) for chance, kind in kinds for prior in kind]
+    each = [(prior, chance / len(kind)) for chance, kind in kinds if chance for prior in kind]
     return Penalties(*map(np.array, zip(*each, strict=True)))

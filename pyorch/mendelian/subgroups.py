@@ -7,7 +7,8 @@ import numpy as np
 
 from pyorch.errors import InputError
 from pyorch.mendelian.spec import MOST_LISTED
-from pyorch.tables.column import Column
+from pyorch.reporting.privacy import is_small
+from pyorch.tables.column import Column, spell
 from pyorch.tables.expression import Expression, is_text
 from pyorch.tables.table import Table
 
@@ -46,10 +47,10 @@ def _levels(column: Column) -> dict[str, np.ndarray]:
             f'{column.source}, column "{name}": --by needs from 2 to {MOST_LISTED} categories, or '
             f"numbers that vary, and this has {len(distinct):,} distinct."
         )
-    if is_text(values):
-        return {f"{name} = {level}": values == level for level in distinct}
-    if len(distinct) <= _MOST_CODES:
-        return {f"{name} = {level:g}": values == level for level in distinct}
+    if is_text(values) or len(distinct) <= _MOST_CODES:
+        groups = {f"{name} = {spell(level)}": values == level for level in distinct.tolist()}
+        # To name a category that only a few people have could identify them.
+        return {label: members for label, members in groups.items() if not is_small(members.sum())}
     # Round cuts, which are no one's own value.
     decimals = 1 - int(np.floor(np.log10(np.nanstd(values))))
     low, high = np.nanquantile(values, [1 / 3, 2 / 3]).round(decimals)

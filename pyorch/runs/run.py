@@ -28,6 +28,10 @@ class Check:
     message: str
 
 
+def doubt(name: str, doubtful: bool, message: str) -> Check:
+    return Check(name, "warn" if doubtful else "pass", message)
+
+
 @dataclass(frozen=True, repr=False)
 class Run:
     """`manifest` is the content of run.json."""

@@ -21,6 +21,7 @@ _INDICATORS = TRUTH | {
     )
 }
 
+_NINES = (9, 99, 999, 9999, 99999)
 _LIMIT = re.compile(r"(<=?|≤|>=?|≥)\s*")
 # A number's whole form, for each decimal mark. Thousands are grouped by the other mark or a space.
 _FORMS = {
@@ -223,6 +224,28 @@ class Column:
                 ", where all the rest lie. If they mean unknown, list them in --missing-codes. If "
                 f"not, {otherwise}.",
             )
+
+    def without_stray_codes(self, values: np.ndarray, never_negative: bool = False) -> np.ndarray:
+        """These numbers, unless some look like codes for unknown, such as -3 or 999."""
+        nines, whole = np.isin(np.abs(values), _NINES), values == values.round()
+        stray, negative, rest = nines & False, values < 0, values[values >= 0]
+        if nines.any() and len(others := values[~nines & ~np.isnan(values)]):
+            low, high = others.min(), others.max()
+            stray = nines & ((values < (2 * low - high) * (low < 0)) | (values > 2 * high - low))
+        if negative.any() and whole[negative].all() and len(rest) and np.ptp(rest):
+            # They are codes if they do not carry on the scale of the rest.
+            apart = not whole[values >= 0].all() or rest.min() - values[negative].max() > 1
+            few = len(np.unique(values[negative])) <= 5 and negative.sum() < len(rest) / 2
+            stray |= negative & (few and (apart or never_negative))
+        if stray.any():
+            codes = [f"{code:g}" for code in np.unique(values[stray])]
+            raise self.error(
+                stray,
+                f"{listed(codes)}, apart from all the rest",
+                f". If that means unknown, add --missing-codes={','.join(codes)}. If it is real, "
+                "add a constant such as 0.5 to the column.",
+            )
+        return values
 
     def categories(self) -> np.ndarray:
         """Each cell in its category's commonest spelling, or "" if missing."""

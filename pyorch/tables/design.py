@@ -157,7 +157,7 @@ def _defined(factor: Factor, values: np.ndarray, variables: Variables, table: Ta
             raise table[factor.expression.columns[0]].error(
                 undefined,
                 f"outside the domain of {factor.label}",
-                ". Use another transform, or leave these people out with `where`.",
+                ". Use another transform, or leave these people out: in a study, with `where`.",
             )
     return values
 

@@ -103,7 +103,7 @@ class Factor:
             raise self._error("everyone has the same value, so it can explain nothing. Remove it.")
         if is_text(values):
             rank = {fold(level): position for position, level in enumerate(order or ())}
-            levels = sorted(distinct, key=lambda level: (rank.get(fold(level), 0), _natural(level)))
+            levels = sorted(distinct, key=lambda level: (rank.get(fold(level), 0), natural(level)))
         else:
             levels = _labels(np.sort(distinct)).tolist()
         if "ref" in self.options:
@@ -147,7 +147,7 @@ def _round_knots(knots: np.ndarray) -> list[float]:
     return [float(f"{knot:.12g}") for knot in (low, *(knots[1:-1] / fine).round() * fine, high)]
 
 
-def _natural(label: str) -> list[str]:
+def natural(label: str) -> list[str]:
     """A key that sorts 2 before 10, and 3a before 3b."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", fold(label))]
 

@@ -58,8 +58,7 @@ class Table:
                     raise InputError(f'{self.source}, column "{name}": it is listed twice.')
                 found.append(name)
                 continue
-            form = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(pattern)))))
-            names = [c.name for c in self.columns if form.fullmatch(fold(c.name))]
+            names = matching(pattern, [column.name for column in self.columns])
             if not (names := [name for name in names if name not in taken]):
                 known = listed([column.name for column in self.columns], 12)
                 raise InputError(f'{self.source}: no column matches "{pattern}". It has {known}.')
@@ -95,6 +94,14 @@ class Table:
                 repeated, "repeated", ", and there must be one row a person. Keep one of each."
             )
         return column.cells
+
+
+def matching(pattern: str, names: Sequence[str]) -> list[str]:
+    """Letter case and stray spaces are ignored unless a name is exact, and * is any text."""
+    if pattern in names:
+        return [pattern]
+    form = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(pattern)))))
+    return [name for name in names if form.fullmatch(fold(name))]
 
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}

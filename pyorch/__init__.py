@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pyorch.endotypes.starter import init
     from pyorch.mendelian.mr import mr
     from pyorch.mendelian.simulate import simulate_mr
+    from pyorch.networks.model import Network, load_network
+    from pyorch.networks.network import network
     from pyorch.runs.run import Run, load_run
     from pyorch.scores.score import score
     from pyorch.workflows.compare import compare
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ComputationError",
     "InputError",
+    "Network",
     "Run",
     "check_model",
     "compare",
@@ -38,8 +41,10 @@ __all__ = [
     "init",
     "list_models",
     "list_runs",
+    "load_network",
     "load_run",
     "mr",
+    "network",
     "predict",
     "report",
     "sample",
@@ -51,6 +56,7 @@ __all__ = [
 
 # Imported on first use, so that `pyorch --help` loads no numerical library.
 _HOMES = {
+    "Network": "networks.model",
     "Run": "runs.run",
     "check_model": "workflows.models",
     "compare": "workflows.compare",
@@ -63,8 +69,10 @@ _HOMES = {
     "init": "endotypes.starter",
     "list_models": "workflows.models",
     "list_runs": "workflows.reopen",
+    "load_network": "networks.model",
     "load_run": "runs.run",
     "mr": "mendelian.mr",
+    "network": "networks.network",
     "predict": "endotypes.predict",
     "report": "workflows.reopen",
     "sample": "workflows.sample",

@@ -101,7 +101,7 @@ def test_too_few_people_for_the_parameters():
         ('id = "person"', 'where = "onset > 100"', "everyone is left out"),
         ('id = "person"', 'where = "onset = 10"', "Write == to compare"),
         ('id = "person"', 'where = "onset"', "not a condition"),
-        ("cohort.csv", "absent.csv", "absent.csv: cannot read the table"),
+        ("cohort.csv", "absent.csv", "Cannot read .*absent.csv: No such file"),
     ],
 )
 def test_a_mistake_in_the_study_file_is_explained(old, new, message):

@@ -12,6 +12,7 @@ from pyorch.cli.common import Common
 from pyorch.cli.deconfound import deconfound, simulate
 from pyorch.cli.models import models
 from pyorch.cli.mr import mr, simulate_mr
+from pyorch.cli.network import graph, network, simulate_network
 from pyorch.cli.printing import print_table, summarise
 from pyorch.cli.score import score
 from pyorch.options import DRAWS, FigureFormat, Method
@@ -126,16 +127,19 @@ def predict(
 
 @app.command(sort_key=5)
 def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool = False) -> None:
-    """Write a fit's model for another centre, or a score's weights for plink2.
+    """Write a fit's model for another centre, a score's weights for plink2, or a network.
 
     Args:
         run: A name under runs/, or a path.
-        out: The file to write, which has no person in it.
+        out: The file to write, with no person in it. For a network: .graphml, .dot or .txt.
         by_position: For a score, name variants by their place and alleles, and not by id.
         overwrite: Replace it if it exists.
     """
     opened = pyorch.load_run(run)
     pyorch.export(opened, out, by_position=by_position, overwrite=overwrite)
+    if opened.analysis == "network":
+        print(f"Wrote {out}.")
+        return
     command = ["pyorch", "predict", str(out), "TABLE", "--out", "FILE"]
     if opened.analysis == "score":
         from pyorch.scores.export import plink_command
@@ -147,7 +151,10 @@ def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool
 app.command(score, sort_key=5.1)
 app.command(deconfound, sort_key=5.2)
 app.command(mr, sort_key=5.3)
+app.command(network, sort_key=5.4)
+app.command(graph)
 app.command(simulate)
+simulate.command(simulate_network, name="network")
 simulate.command(simulate_mr, name="mr")
 
 

@@ -40,6 +40,13 @@ def summarise(run: Run, quiet: bool) -> int:
             from pyorch.mendelian.finding import finding
 
             print(*(textwrap.fill(text, 100) for text in finding(run)), sep="\n\n", end="\n\n")
+        if run.analysis == "network":
+            found = run.results
+            print(
+                f"{counted(found['edges'], 'edge')}, {found['directed']:,} directed, among "
+                f"{found['variables']} variables.",
+                end="\n\n",
+            )
         if run.analysis == "score":
             print(
                 f"{counted(run.results['people'], 'person', 'people')} scored on "

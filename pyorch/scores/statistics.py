@@ -11,7 +11,8 @@ from pyorch.scores.cells import Cells
 from pyorch.scores.layouts import PGS, Layout
 from pyorch.scores.regions import WHOLE
 from pyorch.scores.variants import SITE
-from pyorch.tables.stream import Stream, cut_short
+from pyorch.tables.opening import cut_short
+from pyorch.tables.stream import Stream
 
 MOST_SELECTED = 1_000_000
 MOST_WEIGHTS = 20_000_000

@@ -17,6 +17,7 @@ from numpy.dtypes import StringDType
 
 from pyorch.errors import InputError, listed
 from pyorch.tables.column import Column, decimal_mark, fold, spell
+from pyorch.tables.opening import opened
 from pyorch.tables.table import Table
 
 if TYPE_CHECKING:
@@ -95,10 +96,8 @@ def from_frame(frame: "pd.DataFrame") -> Table:
 
 
 def _utf8(path: Path) -> bytes:
-    try:
-        decoded = from_bytes(path.read_bytes()).best()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the table ({error.strerror}).") from error
+    with opened(path) as file:
+        decoded = from_bytes(file.read()).best()
     if decoded is None:
         raise InputError(f"{path.name} is not a text file. Save the table as CSV or TSV.")
     return str(decoded).encode()

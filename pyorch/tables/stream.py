@@ -2,18 +2,16 @@
 
 import csv
 import io
-import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import polars as pl
-from xopen import xopen
 
 from pyorch.errors import InputError
+from pyorch.tables.opening import cut_short, opened
 
 SEPARATORS = ("\t", ";", ",", None)  # None is any run of spaces and tabs
 MISSING = [
@@ -35,21 +33,6 @@ MISSING = [
 
 _CHUNK_BYTES = 2**24
 _OPENING_LINES = 50
-_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-
-
-def cut_short(path: Path, sign: str) -> InputError:
-    return InputError(f"{path.name} is truncated or damaged: {sign}. Download or copy it again.")
-
-
-def check_bgzip(path: Path) -> None:
-    """A bgzip file that is cut between two blocks is valid gzip, and only lacks its end marker."""
-    with path.open("rb") as file:
-        start = file.read(16)
-        if start[:4] == _BGZIP_END[:4] and start[12:14] == b"BC":
-            file.seek(max(path.stat().st_size - len(_BGZIP_END), 0))
-            if file.read() != _BGZIP_END:
-                raise cut_short(path, "it lacks bgzip's end marker")
 
 
 def split(line: str, separator: str | None) -> list[str]:
@@ -106,34 +89,8 @@ class Stream:
         if self.content is not None:
             yield io.BytesIO(self.content)
             return
-        try:
-            check_bgzip(self.path)
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
-        if self.path.suffix.lower() != ".zip":
-            # Opened without its name, a file is decompressed according to its content.
-            with (
-                self._decompressing(),
-                io.BufferedReader(io.FileIO(os.open(self.path, os.O_RDONLY))) as raw,
-                xopen(raw, "rb", threads=0) as file,
-            ):
-                yield file
-            return
-        with self._decompressing(), zipfile.ZipFile(self.path) as archive:
-            members = [n for n in archive.namelist() if n[-1] != "/" and "__MACOSX" not in n]
-            if len(members) != 1:
-                raise InputError(f"{self.path.name} holds {len(members)} files. Unzip it first.")
-            with archive.open(members[0]) as member:
-                yield cast(BinaryIO, member)
-
-    @contextmanager
-    def _decompressing(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # each decompressor has its own kinds
-            raise cut_short(self.path, str(error).rstrip(".")) from None
+        with opened(self.path) as file:
+            yield file
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole lines. A last line that has no end comes alone."""

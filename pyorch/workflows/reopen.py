@@ -13,6 +13,7 @@ _WRITERS = {
     "score": ("scores.report", "write_score_report"),
     "deconfound": ("deconfounder.report", "write_deconfound_report"),
     "mr": ("mendelian.report", "write_mr_report"),
+    "network": ("networks.report", "write_network_report"),
     "sample": ("workflows.sample_report", "write_sample_report"),
     "compare": ("workflows.compare_report", "write_compare_report"),
 }

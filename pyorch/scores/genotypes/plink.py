@@ -13,7 +13,8 @@ import polars as pl
 from pyorch.errors import InputError
 from pyorch.scores.genotypes.source import RECORDS, Fill, Wanted, decoding, person_ids, read_rows
 from pyorch.scores.variants import SITE, chromosome_numbers
-from pyorch.tables.stream import Stream, cut_short
+from pyorch.tables.opening import cut_short
+from pyorch.tables.stream import Stream
 
 _HEADINGS = {"chromosome": "#CHROM", "position": "POS", "id": "ID", "first": "REF", "second": "ALT"}
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from pyorch.errors import InputError, listed
-from pyorch.tables.stream import cut_short
+from pyorch.tables.opening import cut_short
 
 MISSING_CALL = -9.0
 

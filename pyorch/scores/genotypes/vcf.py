@@ -25,7 +25,7 @@ from pyorch.scores.genotypes.source import (
     record_rows,
 )
 from pyorch.scores.variants import X, chromosome_number
-from pyorch.tables.stream import check_bgzip
+from pyorch.tables.opening import check_bgzip
 
 _NEAR = 20_000  # base pairs: an index cannot seek more finely than this
 

@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark score-benchmark deconfound-benchmark calibration class-counts lock
+.PHONY: demo test lint install-check benchmark score-benchmark deconfound-benchmark \
+	mr-benchmark network-benchmark calibration class-counts lock
 
 demo: .venv/ready
 	$(BIN)/pyorch demo
@@ -37,6 +38,19 @@ deconfound-benchmark: .venv/ready
 	$(BIN)/python benchmarks/deconfound_calibration.py
 	$(BIN)/python benchmarks/deconfound_accuracy.py
 	$(BIN)/python benchmarks/deconfound_speed.py
+
+mr-benchmark: .venv/ready
+	$(BIN)/pip install --quiet psutil
+	$(BIN)/python benchmarks/mr_neural.py
+	$(BIN)/python benchmarks/mr_accuracy.py
+	$(BIN)/python benchmarks/mr_tests.py
+	taskset -c 0 $(BIN)/python benchmarks/mr_speed.py
+
+# Needs Rscript with bnlearn on the PATH, and PYORCH_REFERENCE_DATA.
+network-benchmark: .venv/ready
+	$(BIN)/pip install --quiet psutil pybnesian
+	$(BIN)/python benchmarks/network_accuracy.py
+	taskset -c 0 $(BIN)/python benchmarks/network_speed.py
 
 calibration: .venv/ready
 	$(BIN)/python benchmarks/calibration.py

@@ -45,6 +45,15 @@ def test_an_analysis_example_runs(status, page):
         assert status(line.removeprefix("pyorch ")) == 0, line
 
 
+def test_the_network_examples_run(status):
+    write_demo(Path("demo"))
+    for line in example("docs/networks.md", "sh").splitlines():
+        assert status(line.removeprefix("pyorch ")) == 0, line
+    names = {}
+    exec(example("docs/networks.md", "python"), names)
+    assert len(names["drawn"]) == 500
+
+
 def test_every_key_default_prior_and_transform_is_documented():
     page = (ROOT / "docs/study-file.md").read_text()
     for key in {*Study.known_keys(), *Outcome.known_keys()}:

@@ -7,8 +7,9 @@ import numpy as np
 
 from pyorch.errors import InputError
 from pyorch.mendelian.spec import Spec
-from pyorch.tables.column import Column, fold, spell
+from pyorch.tables.column import Column, fold
 from pyorch.tables.expression import is_missing, is_text
+from pyorch.tables.spelling import spell
 from pyorch.tables.table import Table, left_join
 
 MOST_INSTRUMENTS = 500

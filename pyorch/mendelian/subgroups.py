@@ -8,8 +8,9 @@ import numpy as np
 from pyorch.errors import InputError
 from pyorch.mendelian.spec import MOST_LISTED
 from pyorch.reporting.privacy import is_small
-from pyorch.tables.column import Column, spell
+from pyorch.tables.column import Column
 from pyorch.tables.expression import Expression, is_text
+from pyorch.tables.spelling import spell
 from pyorch.tables.table import Table
 
 _MOST_CODES = 6  # a column of numbers with more is cut into thirds

@@ -21,7 +21,8 @@ _LEGEND, _TITLE = 0.35, 0.28  # inches
 class Drawing:
     """Panels of the same nodes. Sizes are set in columns of the grid, so the labels always fit."""
 
-    def __init__(self, nodes: pd.DataFrame, titles: Sequence[str]) -> None:
+    def __init__(self, nodes: pd.DataFrame, titles: Sequence[str], bare: str = "") -> None:
+        """The panel titled `bare` lacks the nodes with three or more categories."""
         self._nodes, across = nodes, min(len(titles), 2)
         self._places = nodes[["x", "y"]].to_numpy(float)
         self._index = {name: place for place, name in enumerate(nodes["node"])}
@@ -48,26 +49,20 @@ class Drawing:
             axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
             axes.set_title(title, pad=3)
             axes.set_axis_off()
-            self._draw_nodes(axes)
+            self._draw_nodes(axes, (nodes["levels"] <= 2).to_numpy() | (title != bare or not bare))
             self.panels.append(axes)
 
-    def _draw_nodes(self, axes: Axes) -> None:
+    def _draw_nodes(self, axes: Axes, shown: np.ndarray) -> None:
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-        boxes = self._places[:, None] + corners * self._halves[:, None]
-        fills = np.where(self._nodes["kind"] == "discrete", "#fdf3dc", "white").tolist()
+        boxes = list((self._places[:, None] + corners * self._halves[:, None])[shown])
+        fills = np.where(self._nodes["kind"] == "discrete", "#fdf3dc", "white")[shown].tolist()
         axes.add_collection(
-            PolyCollection(list(boxes), facecolors=fills, edgecolors=GREY, lw=0.6, zorder=3)
+            PolyCollection(boxes, facecolors=fills, edgecolors=GREY, lw=0.6, zorder=3)
         )
-        for (x, y), label in zip(self._places, self._labels, strict=True):
-            axes.text(
-                x,
-                y,
-                label,
-                size=self._size,
-                ha="center",
-                va="center_baseline" if "\n" not in label else "center",
-                zorder=4,
-            )
+        for place in np.flatnonzero(shown):
+            (x, y), label = self._places[place], self._labels[place]
+            middle = "center" if "\n" in label else "center_baseline"
+            axes.text(x, y, label, size=self._size, ha="center", va=middle, zorder=4)
 
     def edges(
         self,
@@ -140,10 +135,12 @@ def stable(nodes: pd.DataFrame, arcs: pd.DataFrame, weaker: pd.DataFrame) -> Fig
 
 
 def beside_partial(nodes: pd.DataFrame, arcs: pd.DataFrame, partial: pd.DataFrame) -> Figure:
-    drawing = Drawing(nodes, ["Bayesian network", "Partial correlations"])
+    drawing = Drawing(nodes, ["Bayesian network", "Partial correlations"], "Partial correlations")
     key, size = _signed(drawing, drawing.panels[0], arcs), partial["partial_correlation"]
     signs = np.sign(size).astype(int)
-    drawing.edges(drawing.panels[1], partial, signs.map(_SIGNS).tolist(), 7 * size.abs().to_numpy())
+    drawing.edges(
+        drawing.panels[1], partial, signs.map(_SIGNS).tolist(), 0.15 + 8 * size.abs().to_numpy()
+    )
     both = {
         name: {"color": _SIGNS[s]}
         for s, name in ((1, "Positive"), (-1, "Negative"))

@@ -29,7 +29,7 @@ def layout(weights: np.ndarray) -> np.ndarray:
     places = linear_sum_assignment(((wanted[:, None] - cells) ** 2).sum(axis=2))[1]
     if count <= _MOST_POLISHED:
         ends = np.ascontiguousarray(np.argwhere(np.triu(weights, 1)))
-        moves = np.random.default_rng(0).random((1500 * count, 3))
+        moves = np.random.default_rng(0).random((1000 * count, 3))
         _anneal(cells, places, ends, weights, moves)
     return cells[places]
 

@@ -67,7 +67,9 @@ class Votes:
     def averaged(self, threshold: float) -> np.ndarray:
         """The surest directions go in first, and one that would close a cycle is left open."""
         graph = self.strength > threshold
-        arrows = np.argwhere(graph & (self.direction > LEANING))
+        # A few resamples with a chance collider must not direct an edge that most leave open.
+        decided = self.direction - self.undirected / 2 > self.undirected
+        arrows = np.argwhere(graph & (self.direction > LEANING) & decided)
         for a, b in sorted(arrows.tolist(), key=lambda arc: -self.direction[arc[0], arc[1]]):
             if not orient(graph, a, b) and self.direction[a, b] == 1:
                 graph[a, b] = graph[b, a] = False  # its other way may be forbidden

@@ -48,10 +48,10 @@ class Network:
 
     def markov_blanket(self, node: str) -> list[str]:
         """The nodes given which this one is independent of all the rest."""
-        node = self.nodes[self._place(node)]
-        families = [[child, *self.parents(child)] for child in self.nodes]
-        found = {member for family in families if node in family for member in family}
-        return [other for other in self.nodes if other in found - {node}]
+        place = self._place(node)
+        families = [{local.node, *local.discrete, *local.continuous} for local in self.locals]
+        found = set().union(*(family for family in families if place in family)) - {place}
+        return [self.nodes[other] for other in sorted(found)]
 
     def d_separated(
         self,
@@ -151,9 +151,10 @@ class Network:
         return dag
 
     def _place(self, node: str) -> int:
-        for own in (self.nodes, list(map(fold, self.nodes))):
-            if (name := node if own is self.nodes else fold(node)) in own:
-                return own.index(name)
+        if node in self.nodes:
+            return self.nodes.index(node)
+        if fold(node) in (folded := list(map(fold, self.nodes))):
+            return folded.index(fold(node))
         raise InputError(f'The network has no node "{node}". {suggestion(node, self.nodes)}')
 
 

@@ -110,7 +110,7 @@ def _network(run: Run, nodes: pd.DataFrame, arcs: pd.DataFrame) -> Section:
         "The stable network" if spec["bootstrap"] else "The network",
         "Strength is the share of resamples that join two variables. Direction is the share of "
         "those that point this way, with an undirected edge counted as half. An edge gets an "
-        "arrow when that is over 0.55, so a direction near that figure is a slight lean.",
+        "arrow if that is over 0.55, and more resamples point that way than leave it undirected.",
         [
             Plot("network", caption, "arcs.csv", partial(draw.stable, nodes, arcs, weaker)),
             Grid(["Edge", "Strength", "Direction"], rows, folded="Every edge" * (len(rows) > 15)),

@@ -51,7 +51,10 @@ def read_variables(table: Table, spec: Spec) -> Variables:
     found, left_out = {}, {}
     for name in names:
         column = table[name]
-        if not (flaw := _flaw(column, asked.get(name), fold(name) in by_name)):
+        flaw = _flaw(column, asked.get(name), fold(name) in by_name)
+        if not flaw and spec.missing != "complete" and column.present.mean() < _LEAST_PRESENT:
+            flaw = "over half empty, which only --missing complete allows"
+        if not flaw:
             found[name] = _read(column, asked.get(name))
         elif fold(name) in by_name:
             raise InputError(f'{table.source}, column "{name}": it is {flaw}. Leave it out.')
@@ -102,7 +105,7 @@ def _flaw(column: Column, kind: str | None, named: bool) -> str:
         return "empty"
     numeric = column.is_numeric and kind != "discrete"
     values = (column.numbers() if numeric else column.categories())[column.present]
-    distinct = len(np.unique(values))
+    distinct = len(np.unique(values) if numeric else set(values))
     if distinct == 1:
         return "constant"
     if not numeric and kind != "continuous" and distinct > MOST_LEVELS:
@@ -148,11 +151,6 @@ def _check_varied(
     table: Table, names: list[str], values: np.ndarray, labels: Sequence[list[str]]
 ) -> None:
     for name, row in zip(names, values, strict=True):
-        if (share := np.isfinite(row).mean()) < _LEAST_PRESENT:
-            raise InputError(
-                f'{table.source}, column "{name}": {1 - share:.0%} of its cells are empty, which '
-                "is too many to impute. Leave it out with --exclude, or use --missing complete."
-            )
         if np.nanmin(row) == np.nanmax(row):
             raise InputError(
                 f'{table.source}, column "{name}": it is constant among the people with complete '

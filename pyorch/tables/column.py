@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -11,6 +11,7 @@ from math import nan
 import numpy as np
 
 from pyorch.errors import InputError, counted, listed
+from pyorch.tables.spelling import decimal_mark, readings_of, spell
 
 MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 TRUTH = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
@@ -23,41 +24,11 @@ _INDICATORS = TRUTH | {
 
 _NINES = (9, 99, 999, 9999, 99999)
 _LIMIT = re.compile(r"(<=?|≤|>=?|≥)\s*")
-# A number's whole form, for each decimal mark. Thousands are grouped by the other mark or a space.
-_FORMS = {
-    mark: re.compile(
-        rf"[+-]?(([1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for mark, other in ((".", ","), (",", "."))
-}
 
 
 def fold(text: str) -> str:
     """A spelling that ignores letter case and stray spaces."""
     return " ".join(text.split()).casefold()
-
-
-def spell(value: object) -> str:
-    """A DataFrame's value as a cell."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-
-
-def _readings(cell: str) -> dict[str, float]:
-    """The number that a cell spells under each decimal mark that fits it."""
-    cell = " ".join(cell.replace("−", "-").split())
-    found = {
-        mark: float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(mark, "."))
-        for mark, form in _FORMS.items()
-        if form.fullmatch(cell)
-    }
-    return {mark: number for mark, number in found.items() if np.isfinite(number)}
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells use, if they show exactly one."""
-    marks = {mark for cell in cells if len(found := _readings(cell)) == 1 for mark in found}
-    return marks.pop() if len(marks) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -110,7 +81,7 @@ class Column:
 
     @cached_property
     def _missing_numbers(self) -> set[float]:
-        readings = (_readings(str(code)) for code in self.missing_codes)
+        readings = (readings_of(str(code)) for code in self.missing_codes)
         return {found["."] for found in readings if "." in found}
 
     def error(self, bad: np.ndarray, what: str, rest: str) -> InputError:
@@ -138,29 +109,30 @@ class Column:
         """Whether most cells, or most spellings, are numbers, so that any text is a mistake."""
         if self.levels is not None or self._plain is not None:
             return self.levels is None
-        cells = Counter(self.cells[self.present])
+        cells = self._counts
         if all(fold(cell) in TRUTH for cell in cells):
             return True
-        numbers = [n for cell, n in cells.items() if _readings(_LIMIT.sub("", cell, count=1))]
+        numbers = [n for cell, n in cells.items() if readings_of(_LIMIT.sub("", cell, count=1))]
         return 2 * sum(numbers) > cells.total() or 2 * len(numbers) > len(cells)
 
     def measurements(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers (NaN if missing), and their sides: 1 for "<3", -1 for ">3", else 0."""
         if self._plain is not None:
             return self._plain.copy(), np.zeros(len(self.rows))
-        distinct = set(self.cells[self.present])
+        distinct = set(self._counts)
         if all(fold(cell) in TRUTH for cell in distinct):
             truth = self._each(lambda cell: TRUTH.get(fold(cell), np.nan), float)
             return np.where(self.present, truth, np.nan), np.zeros(len(self.cells))
 
         limits = {cell: found for cell in distinct if (found := _LIMIT.match(cell))}
-        readings = {c: _readings(c[limits[c].end() :] if c in limits else c) for c in distinct}
+        readings = {c: readings_of(c[limits[c].end() :] if c in limits else c) for c in distinct}
         if text := sorted(cell for cell, found in readings.items() if not found):
             raise self.error(
                 self._each(set(text).__contains__, bool),
                 "text in a column of numbers",
                 f', such as "{text[0][:40]}". Correct the cells, or if they mean "unknown", list '
-                "them in missing_codes. For a covariate of categories, use C() in the formula.",
+                "them in missing_codes. For categories, use C() in a formula, or --discrete in a "
+                "network.",
             )
         marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
         mark = next(iter(marks)) if len(marks) == 1 else None
@@ -185,8 +157,8 @@ class Column:
             raise self.error(
                 sides != 0,
                 f'censored, such as "{self.cells[sides != 0][0]}"',
-                ", and only an outcome can be. Replace the cells with numbers, or if they name "
-                "bands, use C() in the formula.",
+                ", and only an outcome of a study can be. Replace the cells with numbers. If they "
+                "name bands, use C() in a formula, or --discrete in a network.",
             )
         return values
 
@@ -194,7 +166,7 @@ class Column:
         """1 or 0 for words such as yes and negative, a number as it is, and otherwise NaN."""
 
         def meaning(cell: str) -> float:
-            return _INDICATORS.get(fold(cell), max(_readings(cell).values(), default=np.nan))
+            return _INDICATORS.get(fold(cell), max(readings_of(cell).values(), default=np.nan))
 
         return np.where(self.present, self._each(meaning, float), np.nan)
 
@@ -254,7 +226,7 @@ class Column:
             return re.sub(r"^(\d+)\.0$", r"\1", cell)  # a code that was saved as a float
 
         spelling: dict[str, str] = {}
-        for cell, _ in Counter(self.cells[self.present]).most_common():
+        for cell, _ in self._counts.most_common():
             spelling.setdefault(fold(label(cell)), label(cell))
         return self._each(lambda cell: spelling.get(fold(label(cell)), ""), object)
 
@@ -264,11 +236,24 @@ class Column:
 
     def _meanings(self, cell: str) -> set[float]:
         """The number in a cell, for comparison with the missing codes."""
-        found = _readings(cell) if self.missing_codes else {}
+        found = readings_of(cell) if self.missing_codes else {}
         if len(set(found.values())) > 1:
             return {found[self.decimal() or "."]}
         return set(found.values())
 
     def _each(self, function: Callable[[str], object], kind: type) -> np.ndarray:
-        results = {cell: function(cell) for cell in set(self.cells)}
-        return np.array([results[cell] for cell in self.cells], dtype=kind)
+        distinct, places = self._distinct
+        return np.array([function(cell) for cell in distinct], dtype=kind)[places]
+
+    @cached_property
+    def _distinct(self) -> tuple[list[str], np.ndarray]:
+        """The different cells as they first appear, and each cell's place among them."""
+        place = {cell: number for number, cell in enumerate(dict.fromkeys(self.cells))}
+        return list(place), np.fromiter(map(place.__getitem__, self.cells), np.int32)
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        """Of the cells that are present."""
+        distinct, places = self._distinct
+        counts = np.bincount(places[self.present], minlength=len(distinct)).tolist()
+        return Counter({cell: n for cell, n in zip(distinct, counts, strict=True) if n})

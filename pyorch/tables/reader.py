@@ -16,8 +16,9 @@ from charset_normalizer import from_bytes
 from numpy.dtypes import StringDType
 
 from pyorch.errors import InputError, listed
-from pyorch.tables.column import Column, decimal_mark, fold, spell
+from pyorch.tables.column import Column, fold
 from pyorch.tables.opening import opened
+from pyorch.tables.spelling import decimal_mark, spell
 from pyorch.tables.table import Table
 
 if TYPE_CHECKING:

@@ -46,8 +46,10 @@ def _climb(
         for move in range(3):
             for a in range(count):
                 for b in range(count):
+                    if dag[a, b] == (move == _ADD):
+                        continue
                     gain = gains[a, b] + (gains[b, a] if move == _REVERSE else 0)
-                    if dag[a, b] == (move == _ADD) or not gain > most + _MARGIN:
+                    if not gain > most + _MARGIN:
                         continue
                     if move == _ADD:
                         legal = allowed[a, b] and not below[b, a]

@@ -178,6 +178,37 @@ def _regressions(
     return best, unbiased
 
 
+@compiled
+def likeliest_parent(
+    data: Data, node: int, parents: np.ndarray, candidates: np.ndarray, usable: np.ndarray
+) -> int:
+    """In a Gaussian network, the usable candidate with the largest partial correlation, or -1.
+
+    One elimination serves them all, where scoring each would repeat it.
+    """
+    count = len(data.products)
+    rows, left = np.empty((len(parents) + 1, count)), np.full(count, float(data.people))
+    for a in range(len(rows)):
+        own, row = parents[a] if a < len(parents) else node, rows[a]
+        for other in range(count):
+            row[other] = data.products[own, other]
+        for b in range(a):
+            earlier, weight = rows[b], rows[b, own]
+            for other in range(count):
+                row[other] -= weight * earlier[other]
+        if a < len(parents):
+            scale = 1 / np.sqrt(row[own])
+            for other in range(count):
+                row[other] *= scale
+                left[other] -= row[other] ** 2
+    best, most = -1, 0.0
+    for other in candidates:
+        explained = rows[-1, other] ** 2
+        if usable[other] and left[other] > 1e-6 * data.people and explained > most * left[other]:
+            best, most = other, explained / left[other]
+    return best
+
+
 def node_scores(data: Data, dag: np.ndarray) -> np.ndarray:
     """`dag[a, b]` is an arc from a to b, here and throughout."""
     families = [np.flatnonzero(column) for column in dag.T]

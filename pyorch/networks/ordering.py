@@ -12,7 +12,7 @@ from pyorch.networks.climbing import hill_climb
 from pyorch.networks.compiled import compiled, uncounted
 from pyorch.networks.graphs import topological
 from pyorch.networks.knowledge import Knowledge
-from pyorch.networks.likelihood import Data, score
+from pyorch.networks.likelihood import Data, likeliest_parent, score
 
 _MARGIN = 1e-6
 _KICKS = 4  # random moves before each restart
@@ -195,9 +195,12 @@ def _choose(
         if dropped >= 0:
             family[dropped], family[-1] = family[count - 1], count - 1
             continue
-        for at in range(place):
+        gaussian = not data.codes.shape[1]
+        for at in range(1 if gaussian else place):
             other = order[at]
-            new = rules[node, other] == _FREE
+            if gaussian:
+                other = likeliest_parent(data, node, family[:count], order[:place], rules[node])
+            new = other >= 0 and rules[node, other] == _FREE
             for held in range(count):
                 new &= family[held] != other
             if new:

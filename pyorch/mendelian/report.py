@@ -90,6 +90,11 @@ def _effects(run: Run) -> Section:
     parts: Parts = [Grid(["For", run.results["exposure"], *measures.values()], rows, 2)]
     if table["extrapolated"].any():
         parts.append("† Beyond the central 95% of these people, where the data say little.")
+    if (table["method"] == "2sls").any():
+        parts.append(
+            "Where the first-stage F is below 10, these intervals cannot be trusted."
+            + " A line's risks can also fall outside 0 to 1, and then have no ratio." * binary
+        )
     if "subgroups" in run.tables:
         parts += _subgroups(run, table)
     return Section(

@@ -19,7 +19,7 @@ from pyorch.errors import InputError, listed
 from pyorch.tables.column import Column, fold
 from pyorch.tables.opening import opened
 from pyorch.tables.spelling import decimal_mark, spell
-from pyorch.tables.table import Table
+from pyorch.tables.table import Table, is_summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +60,11 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
     header = top[start][1]
     named = max(position for position, name in enumerate(header) if name) + 1
     rows, grid = _body(chain(following, records), len(header), named, path.name)
+
+    if is_summary(label := grid[-1, 0]) and (grid[:, 0] == label).sum() == 1:
+        raise InputError(
+            f'{path.name}, row {rows[-1]}: "{label}" is a summary, not a person. Delete the row.'
+        )
 
     @cache
     def table_decimal() -> str | None:

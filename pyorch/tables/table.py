@@ -84,7 +84,7 @@ class Table:
         column = self[name]
         if not column.present.all():
             raise column.error(~column.present, "missing", ", and every row needs an id.")
-        totals = np.array([fold(cell).rstrip(":") in _SUMMARY_WORDS for cell in column.cells])
+        totals = np.array(list(map(is_summary, column.cells)))
         if totals.any():
             raise column.error(totals, "a summary, not a person", ". Delete the row.")
         counts = Counter(column.cells)
@@ -104,7 +104,8 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
     return [name for name in names if form.fullmatch(fold(name))]
 
 
-_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
+def is_summary(cell: str) -> bool:
+    return fold(cell).rstrip(":") in {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:

@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from networks import arcs, data_of, learn, skeleton
-
-from pyorch.networks.likelihood import node_scores
+from networks import arcs, learn, skeleton
 
 SETS = ["marks", "rogers", "wenchuan", "gaussian_test", "learning_test", "asia", "clgaussian_test"]
 
@@ -31,14 +29,8 @@ def errors(found, truth):
 def test_scores_climbing_and_pc_are_bnlearns(folder, name):
     run = learn(path(folder, name), method="hc")
     theirs = answer(folder, "hc_node_scores").query("data == @name")
-    assert run.table("node_scores")["bic"].to_numpy() == pytest.approx(theirs["bic"], abs=1e-5)
+    assert run.table("node_scores")["bic"].to_numpy() == pytest.approx(theirs["bic"], abs=1e-6)
     assert arcs(run.table("arcs")) == arcs(answer(folder, f"{name}_hc_cpdag"))
-
-    # The tables are rounded to ten digits, so the scores are also taken from the source.
-    table = pd.read_csv(path(folder, name)).dropna()
-    table = table.astype(dict.fromkeys(table.select_dtypes("number"), float))
-    dag = np.array([[a in own.split() for own in theirs["parents"]] for a in table])
-    assert node_scores(data_of(table), dag) == pytest.approx(theirs["bic"].to_numpy(), abs=1e-6)
 
     ours = skeleton(arcs(run.table("fits").query("method == 'pc'")))
     expected = skeleton(arcs(answer(folder, f"{name}_pc_stable")))

@@ -14,6 +14,7 @@ from networks import arcs, learn, linear, skeleton
 
 import pyorch
 from pyorch import InputError
+from pyorch.networks.labels import labels
 from pyorch.networks.spec import Method
 
 # A chain that the data cannot direct, and a collider with a child.
@@ -208,6 +209,65 @@ def test_jobs_and_the_files_form_do_not_change_the_tables():
     one, two = learn(table, bootstrap=30, jobs=1), learn("t.csv.gz", bootstrap=30, jobs=2)
     for name in one.tables:
         assert one.table_path(name).read_text() == two.table_path(name).read_text()
+
+
+def test_a_question_that_one_group_skips_keeps_its_edges():
+    rng = np.random.default_rng(0)
+    female = rng.random(1000) < 0.5
+    flushes = female * rng.integers(0, 5, 1000)
+    table = pd.DataFrame(
+        {"female": female, "flushes": flushes, "sleep": flushes + rng.normal(size=1000)}
+    )
+    run = learn(table, bootstrap=20)
+    assert skeleton(arcs(run.table("arcs"))) == skeleton(
+        [("female", "flushes"), ("flushes", "sleep")]
+    )
+    drawn = pyorch.load_network(run).simulate(1000)
+    assert drawn["flushes"][drawn["female"] == "False"].abs().max() < 1e-6
+
+
+@pytest.mark.parametrize("few", [1, 2, 3])
+def test_a_rare_category_costs_no_edge(few):
+    sex = np.array(["F", "M"] * 250, object)
+    height = 165 + 13 * (sex == "M") + np.random.default_rng(0).normal(0, 6, 500)
+    sex[:few] = "Other"
+    run = learn(pd.DataFrame({"sex": sex, "height": height}), bootstrap=50)
+    assert run.table("arcs")[["from", "to", "strength"]].to_numpy().tolist() == [
+        ["sex", "height", 1]
+    ]
+
+
+def test_imputing_adds_no_evidence_to_a_chance_correlation():
+    """In complete data an edge is stable from a z of about 3.2, and so it must be here."""
+    for rng in np.random.default_rng(0).spawn(4):
+        table = pd.DataFrame(rng.normal(size=(300, 12))).mask(rng.random((300, 12)) < 0.42)
+        run = learn(table.rename(columns=str), bootstrap=30)
+        for a, b in arcs(run.table("arcs")):
+            seen = table[[int(a), int(b)]].dropna()
+            assert abs(seen.corr().iloc[0, 1]) * np.sqrt(len(seen)) > 3
+        assert run.table("parameters")["se"].isna().all()
+
+
+def test_ids_and_dates_of_many_styles_are_left_out():
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 19, 200), "D"))
+    others = {
+        "StudyID": rng.permutation(1000)[:200],
+        "code": rng.permutation(10**6)[:200] + 10**6,
+        "patient_no": np.arange(200) // 10,
+        "dob": days.dt.strftime("%Y%m%d"),
+        "visit": days.dt.strftime("%Y-%m-%d"),
+        "seen": days.dt.strftime("%d/%m/%Y"),
+    }
+    run = learn(TABLE[:200].assign(lipid=rng.integers(100, 300, 200), **others))
+    assert set(run.table("left_out")["column"]) == set(others)
+
+
+def test_long_names_with_one_stem_get_their_own_labels():
+    stem = "During the past two weeks how often have you been bothered by "
+    assert labels([f"{stem}sleep", f"{stem}sadness", "age"]) == ["sleep", "sadness", "age"]
+    alike = ["a b", *(f"{'word ' * 12}{end} {'more ' * 12}{n}" for end in "xy" for n in "12")]
+    assert len(set(labels(alike))) == 5
 
 
 def test_a_rare_symptom_that_a_resample_lacks_does_no_harm():

@@ -44,9 +44,9 @@ def test_a_score_is_the_plain_bic(seed, kinds, people):
 
 
 def test_parents_that_cannot_be_fitted_score_as_impossible():
-    table = mixed(0).assign(f=lambda t: t["c"] + t["d"], g=[1, *[0] * 299])
+    table = mixed(0).assign(f=lambda t: t["c"] + t["d"])
     data = data_of(table)
-    for node, parents in ((0, [2]), (5, [2, 3]), (2, [6])):
+    for node, parents in ((0, [2]), (5, [2, 3])):
         assert score(data, node, np.array(parents), len(parents)) <= IMPOSSIBLE
 
 
@@ -113,7 +113,12 @@ def test_the_tests_are_the_t_test_and_g_squared():
 
 def test_an_edge_that_most_resamples_leave_open_gets_no_arrow():
     pair = np.array([[0.0, 1], [1, 0]])
-    assert Votes(pair, np.array([[0, 0.62], [0.38, 0]]), 0.76 * pair).averaged(0.85).sum() == 2
+    assert (
+        Votes(pair, np.array([[0, 0.62], [0.38, 0]]), 0.76 * pair).averaged(0.85, pair < 0).sum()
+        == 2
+    )
+    leaning = Votes(pair, np.array([[0, 0.8], [0.2, 0]]), 0.1 * pair)
+    assert [leaning.averaged(0.85, fit).sum() for fit in (pair < 0, pair > 0)] == [1, 2]
 
 
 def test_averaging_keeps_ties_and_breaks_cycles():
@@ -127,7 +132,7 @@ def test_averaging_keeps_ties_and_breaks_cycles():
     ]:
         strength[a, b] = strength[b, a] = share
         direction[a, b], direction[b, a] = lean, 1 - lean
-    graph = Votes(strength, direction, 0 * strength).averaged(0.85)
+    graph = Votes(strength, direction, 0 * strength).averaged(0.85, strength < 0)
     assert np.argwhere(graph).tolist() == [[0, 1], [0, 2], [1, 2], [2, 0], [3, 4], [4, 3]]
 
 

@@ -149,10 +149,13 @@ def test_a_format_1_run_opens_whole():
 
 
 @pytest.mark.parametrize(
-    ("analysis", "tables", "figures"), [("score", 9, 5), ("deconfound", 12, 6)]
+    ("analysis", "tables", "figures"),
+    [("score", 9, 5), ("deconfound", 12, 6), ("mr", 14, 7), ("network", 10, 4)],
 )
 def test_a_format_1_run_of_each_other_analysis_opens_whole(analysis, tables, figures):
     shutil.copytree(Path(__file__).parent / "stored_runs" / f"format_1_{analysis}", "runs/old")
     run = pyorch.load_run("old")
     assert len([run.table(path.stem) for path in run.path.glob("*.csv")]) == tables and run.passed
     assert pyorch.report(run).read_text().count("<img") == figures
+    if analysis == "network":
+        assert pyorch.load_network(run).simulate(10).shape == (10, 6)

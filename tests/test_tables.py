@@ -69,7 +69,7 @@ def test_ordinary_variants_read_like_the_clean_file(content):
         ("a,c,b\n1,2,3\n4,5,6\n7,8", "differs in row 4"),
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2: a quote opens"),
         ("a,b,b\n1,2,3\n", '2 columns are named "b"'),
-        ("a,b\nx,3\ny,4\nTotal:,7\n", "row 4.*a summary, not a person"),
+        ("a,b\nx,3\ny,4\nTotal:,7\n", "a summary, not a person .row 4"),
         ("a,b\n1,<3\n2,4\n", "only an outcome of a study can be"),
         ("a,b\n", "no rows of data"),
         ("", "no rows of data"),

@@ -1,5 +1,6 @@
 """`pyorch network`, and the commands that question a learned network."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -93,6 +94,11 @@ def separated(
 ) -> None:
     """Print yes if two nodes are d-separated, given others between commas, and otherwise no."""
     print("yes" if pyorch.load_network(run, which).d_separated(first, second, given) else "no")
+    if which == "stable":
+        print(
+            "A dependence can run through edges that are not stable: try --which fit.",
+            file=sys.stderr,
+        )
 
 
 @graph.command

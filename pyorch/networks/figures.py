@@ -1,6 +1,5 @@
 """The figures of the report of `network`. Every graph has its nodes in the same places."""
 
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pyorch.reporting.theme import GREY, INK, PALE, WIDTH, colour, legend, panels, short
+from pyorch.reporting.theme import GREY, INK, PALE, WIDTH, colour, legend, panels
 
 _SIGNS = {1: colour(1), -1: colour(2), 0: INK}
 _FAINT = "#9aa3ad"
@@ -35,7 +34,7 @@ class Drawing:
         each = tall * self._inch + _TITLE * any(titles)
         height = _LEGEND + each * -(-len(titles) // across)
         self.figure, self.panels = Figure(figsize=(width, height)), []
-        self._labels = [textwrap.fill(n, 13, max_lines=3, placeholder="…") for n in self._index]
+        self._labels = list(nodes["label"])
         lines = [label.split("\n") for label in self._labels]
         letters = np.array(
             [(0.6 * max(map(len, own)) + 0.9, 1.2 * len(own) + 0.6) for own in lines]
@@ -167,7 +166,7 @@ def strengths(nodes: pd.DataFrame, unit: str) -> Figure:
     axes.barh(y, -nodes["in_strength"], left=-undirected, color=colour(2), label="In")
     axes.barh(y, 2 * undirected, left=-undirected, color=PALE, label="Undirected")
     axes.barh(y, nodes["out_strength"], left=undirected, color=colour(1), label="Out")
-    axes.set_yticks(y, [short(name).replace("\n", " ") for name in nodes["node"]])
+    axes.set_yticks(y, nodes["label"].str.replace("\n", " "))
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     axes.axvline(0, color=GREY, lw=0.7)

@@ -75,6 +75,7 @@ def _break_cycles(graph: np.ndarray, knowledge: Knowledge) -> None:
 def p_values(data: Data, a: int, b: int, sets: np.ndarray) -> np.ndarray:
     """The partial correlation's t test if all are continuous, and otherwise G²."""
     statistic, df = _likelihood_ratios(data, a, b, sets)
+    statistic *= data.seen[a, b]
     if data.levels.any():
         p = chdtrc(df, statistic)
     else:

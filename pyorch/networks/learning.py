@@ -64,11 +64,12 @@ class Votes:
     direction: np.ndarray  # among the resamples that have the edge
     undirected: np.ndarray
 
-    def averaged(self, threshold: float) -> np.ndarray:
+    def averaged(self, threshold: float, fit: np.ndarray) -> np.ndarray:
         """The surest directions go in first, and one that would close a cycle is left open."""
         graph = self.strength > threshold
-        # A few resamples with a chance collider must not direct an edge that most leave open.
-        decided = self.direction - self.undirected / 2 > self.undirected
+        # Resampling makes chance colliders. They must not direct an edge that most resamples
+        # leave open, or that the `fit` to everyone does.
+        decided = (self.direction - self.undirected / 2 > self.undirected) & ~(fit & fit.T)
         arrows = np.argwhere(graph & (self.direction > LEANING) & decided)
         for a, b in sorted(arrows.tolist(), key=lambda arc: -self.direction[arc[0], arc[1]]):
             if not orient(graph, a, b) and self.direction[a, b] == 1:
@@ -97,10 +98,10 @@ def bootstrap(
             rng = workers.rng("resample", number)
             rows, nodes = rng.integers(people, size=people), rng.permutation(count)
             own, known = values[nodes].take(rows, axis=1), knowledge.take(nodes)
-            if incomplete:
-                gaps = missing[nodes].take(rows, axis=1)
+            gaps = missing[nodes].take(rows, axis=1) if incomplete else None
+            if gaps is not None:
                 own = imputed(own, gaps, levels[nodes], known, _IMPUTING_ROUNDS, rng)
-            data = prepared(own, levels[nodes])
+            data = prepared(own, levels[nodes], gaps)
             graph = learn(data, known, spec, rng, workers.check_running, BRIEF).graph
             votes[:, nodes[:, None], nodes] += np.array([graph & ~graph.T, graph & graph.T])
             advance(1)

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyorch.networks.compiled import compiled, count_bits, uncounted
+from pyorch.networks.local import FEWEST_ALIKE
 
 # The score of parents that cannot be fitted. It is finite, so that differences stay numbers.
 IMPOSSIBLE = -1e9
 MOST_CELLS = 2**18  # in a node's table
 _FEW_CELLS = 400  # up to here, counting bits beats counting rows
+_ALIKE_SD = 0.3  # a group with one value is scored as if it had this SD, and not infinitely
 _SINGULAR = 1e-10  # of a standardised column's variance
 
 
@@ -27,11 +29,12 @@ class Data(NamedTuple):
     values: np.ndarray  # standardised
     products: np.ndarray  # their sums of squares and products
     log_sd: np.ndarray
+    seen: np.ndarray  # the share of people in whom each pair was observed, and not imputed
     salts: np.ndarray  # a family's key is the XOR of its members'
     remembered: np.ndarray  # rows of a key, and a score's bits
 
 
-def prepared(values: np.ndarray, levels: np.ndarray) -> Data:
+def prepared(values: np.ndarray, levels: np.ndarray, imputed: np.ndarray | None = None) -> Data:
     """`values` has a row for each variable, with categories numbered from 0."""
     count, people = values.shape
     discrete, words = levels > 0, -(-people // 64)
@@ -46,11 +49,15 @@ def prepared(values: np.ndarray, levels: np.ndarray) -> Data:
         standard = np.ascontiguousarray(values - values.mean(axis=1, keepdims=True), float)
         sd = np.where(np.ptp(values, axis=1) > 0, standard.std(axis=1), 1)
         standard /= sd[:, None]
+    seen = np.ones((count, count))
+    if imputed is not None and imputed.any():
+        observed = (~imputed).astype(np.float32)
+        seen = np.maximum(observed @ observed.T, 1).astype(float) / people
     salts = np.random.default_rng(0).integers(1, 2**63, (2, count))
     slots = 2 ** min(math.ceil(math.log2(64 * count**2)), 20)
     return Data(
         *(people, levels.astype(np.int64), codes, bits.view(np.uint64)),
-        *(standard, standard @ standard.T, np.log(sd), salts, np.zeros((slots, 2))),
+        *(standard, standard @ standard.T, np.log(sd), seen, salts, np.zeros((slots, 2))),
     )
 
 
@@ -63,6 +70,10 @@ def score(data: Data, node: int, parents: np.ndarray, count: int) -> float:
     slot, tag = key & (len(data.remembered) - 1), float(key >> 10)
     if data.remembered[slot, 0] != tag:
         _, unbiased, size = likelihood(data, node, parents[:count])
+        # Imputed cells only echo the observed ones, so an arc must gain more in proportion.
+        for parent in parents[:count]:
+            extra = max(data.levels[node] - 1, 1) * max(data.levels[parent] - 1, 1)
+            size += extra * (1 / data.seen[node, parent] - 1)
         data.remembered[slot, 0] = tag
         data.remembered[slot, 1] = unbiased - size * math.log(data.people) / 2
     return data.remembered[slot, 1]
@@ -162,19 +173,31 @@ def _regressions(
                     sums[at, a, b] += value * data.values[columns[b], person]
     best = unbiased = -data.people * data.log_sd[node]
     for at in range(configurations):
-        people = sums[at, 0, 0]
+        people, about_mean = sums[at, 0, 0], sums[at, -1, -1]
         if not people:
             continue
-        for pivot in range(slopes + 2):  # which leaves the residual sum of squares in the corner
-            if sums[at, pivot, pivot] < _SINGULAR * people or people < slopes + 2:
-                return IMPOSSIBLE, IMPOSSIBLE
-            for a in range(pivot + 1, slopes + 2):
-                ratio = sums[at, a, pivot] / sums[at, pivot, pivot]
-                for b in range(pivot + 1, a + 1):
-                    sums[at, a, b] -= ratio * sums[at, b, pivot]
-        squares, df = 2 * math.pi * sums[at, slopes + 1, slopes + 1], people - slopes - 1
-        best -= people / 2 * (math.log(squares / people) + 1)
-        unbiased -= people / 2 * math.log(squares / df) + df / 2
+        df = people
+        for pivot in range(slopes + 1):  # which leaves the residual sum of squares in the corner
+            if sums[at, pivot, pivot] > _SINGULAR * people:
+                df -= 1
+                for a in range(pivot + 1, slopes + 2):
+                    ratio = sums[at, a, pivot] / sums[at, pivot, pivot]
+                    for b in range(pivot + 1, a + 1):
+                        sums[at, a, b] -= ratio * sums[at, b, pivot]
+        squares = sums[at, -1, -1]
+        exact = squares < _SINGULAR * people
+        if not data.products[node, node] or (
+            slopes == len(parents) and (exact or df > people - slopes - 1)
+        ):
+            return IMPOSSIBLE, IMPOSSIBLE
+        if not exact:
+            best -= people / 2 * (math.log(2 * math.pi * squares / people) + 1)
+            unbiased -= people / 2 * math.log(2 * math.pi * squares / df) + df / 2
+            continue
+        # A group of a few is scored as if the node had no parents, so it costs the rest no arc.
+        own = -people * math.log(_ALIKE_SD) if df >= FEWEST_ALIKE - 1 else -about_mean / 2
+        best += own - people / 2 * math.log(2 * math.pi)
+        unbiased += own - people / 2 * math.log(2 * math.pi)
     return best, unbiased
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+FEWEST_ALIKE = 10  # people who share one value, for that to be more than chance
 _LEAST_CHANCE = 1e-4  # in a density, so that no imputed value is ruled out for good
 
 
@@ -76,10 +77,14 @@ def _fit(values: np.ndarray, levels: np.ndarray, node: int, parents: np.ndarray)
     else:
         x = values[continuous].T
         fits = [(own, _regression(x[own], y[own])) for own in members]
-        fits = [fit for fit in fits[:-1] if fit[1][2] > 1e-9 * y.std()] + fits[-1:]
+        fits = [
+            fit
+            for fit in fits[:-1]
+            if fit[1][2] > 1e-9 * y.std() or (fit[1][2] >= 0 and len(fit[0]) >= FEWEST_ALIKE)
+        ] + fits[-1:]
         members = [own for own, _ in fits]
         estimates, errors, sd = (np.array([fit[part] for _, fit in fits]) for part in range(3))
-        sd = np.maximum(np.nan_to_num(sd), 1e-9)
+        sd = np.maximum(np.nan_to_num(sd), 1e-9 * (y.std() or 1))
     first = [own[0] for own in members[:-1]]
     configurations = values[discrete][:, first].T.astype(int)
     people = np.array([len(own) for own in members])

@@ -42,11 +42,11 @@ def run_stages(
             rng = workers.rng("impute")
             start = first_guess(values, rng)
             values = imputed(start, missing, levels, knowledge, _IMPUTING_ROUNDS, rng)
-        data = prepared(values, levels)
+        data = prepared(values, levels, missing)
         for node in np.flatnonzero(node_scores(data, knowledge.least_dag()) <= IMPOSSIBLE):
             raise InputError(
-                f'The whitelist gives "{names[node]}" parents that cannot be fitted: some '
-                "combination of their levels has too few people. Remove one of those arcs."
+                f'The whitelist gives "{names[node]}" parents that cannot be fitted: they have too '
+                "many combinations of levels, or determine it exactly. Remove one of those arcs."
             )
 
         def by(method: Method) -> Learned:
@@ -60,16 +60,23 @@ def run_stages(
 
         fits = dict(zip(get_args(Method), workers.map(by, get_args(Method)), strict=True))
 
+    def fitted(graph: np.ndarray, dag: np.ndarray) -> Network:
+        """The usual errors would be too small where cells were imputed, so those have none."""
+        gappy = missing.any(axis=1)
+        gappy |= (dag & gappy[:, None]).any(axis=0)
+        each = [
+            replace(local, errors=np.nan * local.errors) if gappy[local.node] else local
+            for local in fit_locals(values, levels, dag)
+        ]
+        return Network(names, variables.labels, graph, each)
+
     fit, votes = fits[spec.method], None
-    graph, dag = fit.graph, fit.member
-    whole = stable = Network(names, variables.labels, graph, fit_locals(values, levels, dag))
+    whole = stable = fitted(fit.graph, dag := fit.member)
     if spec.bootstrap:
         with timed(timings, "bootstrap"), bar("Resampling", spec.bootstrap) as advance:
             votes = bootstrap(values, missing, levels, knowledge, spec, workers, advance)
-        graph = votes.averaged(spec.threshold)
-        stable = Network(
-            names, variables.labels, graph, fit_locals(values, levels, extension(graph))
-        )
+        graph = votes.averaged(spec.threshold, fit.graph)
+        stable = fitted(graph, extension(graph))
 
     with timed(timings, "write"):
         partial, duplicates = record.partial_tables(variables, values)
@@ -78,7 +85,6 @@ def run_stages(
         tables = {
             "arcs": record.stable_arcs(stable, votes, knowledge),
             "nodes": record.nodes_table(variables, stable, votes, places),
-            "node_scores": record.scores_table(whole, scores),
             **record.method_tables(names, fits, spec.method, data),
             "partial": partial,
             "duplicates": duplicates,
@@ -87,6 +93,7 @@ def run_stages(
             **({"strengths": record.strengths_table(names, votes)} if votes else {}),
         }
         draft.write_tables(tables)
+        draft.write_table("node_scores", record.scores_table(whole, scores), digits=15)
         write_json(
             draft.path / "network.json", {"stable": stable.describe(), "fit": whole.describe()}
         )

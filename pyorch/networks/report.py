@@ -7,8 +7,9 @@ import pandas as pd
 
 from pyorch.errors import counted, listed
 from pyorch.networks import figures as draw
+from pyorch.networks.labels import labels
 from pyorch.options import FigureFormat
-from pyorch.reporting.numbers import fixed, number
+from pyorch.reporting.numbers import fixed
 from pyorch.reporting.page import Grid, Plot, Section, failure_notice, warning_notice, write_page
 from pyorch.reporting.privacy import about, is_small, shown_counts
 from pyorch.runs.run import Run
@@ -42,6 +43,7 @@ _ASSUMPTIONS = [
 
 def write_network_report(run: Run, figures: FigureFormat = "svg") -> Path:
     nodes, arcs = run.table("nodes"), run.table("arcs")
+    nodes["label"] = labels(list(nodes["node"]))
     sections = [
         _network(run, nodes, arcs),
         _partial(run, nodes, arcs),
@@ -110,7 +112,7 @@ def _network(run: Run, nodes: pd.DataFrame, arcs: pd.DataFrame) -> Section:
         "The stable network" if spec["bootstrap"] else "The network",
         "Strength is the share of resamples that join two variables. Direction is the share of "
         "those that point this way, with an undirected edge counted as half. An edge gets an "
-        "arrow if that is over 0.55, and more resamples point that way than leave it undirected.",
+        "arrow if that is over 0.55, unless the fit to everyone or more resamples leave it open.",
         [
             Plot("network", caption, "arcs.csv", partial(draw.stable, nodes, arcs, weaker)),
             Grid(["Edge", "Strength", "Direction"], rows, folded="Every edge" * (len(rows) > 15)),
@@ -224,19 +226,16 @@ def _variables(run: Run, nodes: pd.DataFrame) -> Section:
     ]
     if empty:
         parts.append(Grid(["Variable", "Empty cells"], empty, folded="Empty cells by variable"))
-    parameters = run.table("parameters")
-    continuous = parameters["node"].isin(nodes["node"][nodes["kind"] == "continuous"])
-    rows = [
-        [row.node, row.term, number(row.estimate), number(row.se)]
-        for row in parameters[continuous & (parameters["given"] == "")].itertuples()
+    cut = nodes[
+        nodes["label"].str.replace(r"\s", "", regex=True)
+        != nodes["node"].str.replace(r"\s", "", regex=True)
     ]
-    if rows:
+    if len(cut):
         parts.append(
-            Grid(["Variable", "Term", "Estimate", "Standard error"], rows, 2, "Fitted regressions")
+            Grid(["In the figures", "Variable"], cut[["label", "node"]].to_numpy().tolist(), 2)
         )
     parts.append(
-        "parameters.csv has every local distribution. Those with a discrete variable are only "
-        "there, since they can describe a few people. Their errors ignore the search for the graph."
+        "The fitted distributions are in parameters.csv, since they can describe a few people."
     )
     return Section(
         "The variables",

@@ -1,23 +1,22 @@
 """From a table to the network's variables, each discrete or continuous."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyorch.errors import InputError, listed
+from pyorch.networks.flaws import flaw_of
 from pyorch.networks.spec import Spec
 from pyorch.tables.column import Column, fold
 from pyorch.tables.design import check_identified
 from pyorch.tables.formula import natural
 from pyorch.tables.table import Table
 
-MOST_VARIABLES, MOST_CELLS, MOST_LEVELS = 500, 100_000_000, 30
+MOST_VARIABLES, MOST_CELLS = 500, 100_000_000
 FEWEST_PEOPLE = 20
 MOST_LOST = 0.1  # of the people, before their missing cells are imputed instead
 _LEAST_PRESENT = 0.5
-_ID = re.compile(r"(.*[\W_])?(id|eid|iid|fid|seqn|mrn)|(subj|subject|patient|person|record)(id)?")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def read_variables(table: Table, spec: Spec) -> Variables:
     found, left_out = {}, {}
     for name in names:
         column = table[name]
-        flaw = _flaw(column, asked.get(name), fold(name) in by_name)
+        flaw = flaw_of(column, asked.get(name), fold(name) in by_name)
         if not flaw and spec.missing != "complete" and column.present.mean() < _LEAST_PRESENT:
             flaw = "over half empty, which only --missing complete allows"
         if not flaw:
@@ -97,29 +96,6 @@ def _asked_kinds(table: Table, spec: Spec) -> dict[str, str]:
                     raise InputError(f'"{name}" cannot be both --discrete and --continuous.')
         kinds |= level
     return kinds
-
-
-def _flaw(column: Column, kind: str | None, named: bool) -> str:
-    """Why a column cannot be a node."""
-    if not column.present.any():
-        return "empty"
-    numeric = column.is_numeric and kind != "discrete"
-    values = (column.numbers() if numeric else column.categories())[column.present]
-    distinct = len(np.unique(values) if numeric else set(values))
-    if distinct == 1:
-        return "constant"
-    if not numeric and kind != "continuous" and distinct > MOST_LEVELS:
-        if kind or distinct < len(values) / 2:
-            return f"made of {distinct:,} categories, where the limit is {MOST_LEVELS}"
-        return "like an id, a date or free text"
-    if not numeric and distinct > max(len(values) / 2, 5):
-        return "like an id, a date or free text"
-    if numeric and not (named and kind) and (values == values.round()).all():
-        steps = np.diff(values)
-        counting = distinct == len(values) and ((steps > 0).all() or np.ptp(values) < distinct)
-        if counting or (_ID.fullmatch(fold(column.name)) and distinct > len(values) / 5):
-            return "like an id"
-    return ""
 
 
 def _read(column: Column, kind: str | None) -> tuple[np.ndarray, list[str], str]:

@@ -67,11 +67,11 @@ class Draft:
         self.scratch.mkdir()
         write_json(self.path / "run.json", self.manifest)
 
-    def write_table(self, name: str, table: "pd.DataFrame") -> None:
+    def write_table(self, name: str, table: "pd.DataFrame", digits: int = 10) -> None:
         from pyorch.tables.writer import text_columns, write_csv
 
         (self.path / name).parent.mkdir(exist_ok=True)
-        write_csv(table, self.path / f"{name}.csv")
+        write_csv(table, self.path / f"{name}.csv", digits)
         self.manifest["tables"][name] = {"text": text_columns(table)}
 
     def write_tables(self, tables: dict[str, "pd.DataFrame"], folder: str = "") -> None:

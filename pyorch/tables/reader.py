@@ -61,11 +61,6 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
     named = max(position for position, name in enumerate(header) if name) + 1
     rows, grid = _body(chain(following, records), len(header), named, path.name)
 
-    if is_summary(label := grid[-1, 0]) and (grid[:, 0] == label).sum() == 1:
-        raise InputError(
-            f'{path.name}, row {rows[-1]}: "{label}" is a summary, not a person. Delete the row.'
-        )
-
     @cache
     def table_decimal() -> str | None:
         if mark := decimal or decimal_mark(set(grid[: 10 * _SAMPLE_ROWS].ravel())):
@@ -78,6 +73,9 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
         for position, name in enumerate(header[:named])
         if name
     ]
+    first = columns[0].stored
+    if is_summary(first[-1]) and (totals := first == first[-1]).sum() == 1:
+        raise columns[0].error(totals, "a summary, not a person", ". Delete the row.")
     return Table(path.name, columns)
 
 

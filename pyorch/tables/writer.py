@@ -7,14 +7,14 @@ import pandas as pd
 from pyorch.tables import ACTIVE
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, digits: int = 10) -> None:
     def guard(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(ACTIVE) else cell
 
     guarded = table.rename(columns=guard)
     for name in text_columns(guarded):
         guarded[name] = guarded[name].map(guard)
-    guarded.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+    guarded.to_csv(path, index=False, float_format=f"%.{digits}g", lineterminator="\n")
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:

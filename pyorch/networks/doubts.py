@@ -18,7 +18,7 @@ _MOST_SKEW, _BETTER = 3, 5
 def checks(
     variables: Variables, spec: Spec, fit: Learned, stable: Network, tables: dict[str, pd.DataFrame]
 ) -> list[Check]:
-    pairs = [f"{row['from']} and {row['to']}" for _, row in tables["duplicates"].iterrows()]
+    pairs = [f"{row['from']} / {row['to']}" for _, row in tables["duplicates"].iterrows()]
     hint = f"These may each measure one hidden thing: {listed(pairs, 4)}."
     found = [
         _columns(variables),

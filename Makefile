@@ -29,18 +29,15 @@ benchmark:
 	.venv-benchmarks/bin/python benchmarks/quick_and_predict.py
 
 score-benchmark: .venv/ready
-	$(BIN)/pip install --quiet psutil
 	$(BIN)/python benchmarks/score_prediction.py
 	$(BIN)/python benchmarks/score_speed.py
 
 deconfound-benchmark: .venv/ready
-	$(BIN)/pip install --quiet psutil
 	$(BIN)/python benchmarks/deconfound_calibration.py
 	$(BIN)/python benchmarks/deconfound_accuracy.py
 	$(BIN)/python benchmarks/deconfound_speed.py
 
 mr-benchmark: .venv/ready
-	$(BIN)/pip install --quiet psutil
 	$(BIN)/python benchmarks/mr_neural.py
 	$(BIN)/python benchmarks/mr_accuracy.py
 	$(BIN)/python benchmarks/mr_tests.py
@@ -48,7 +45,7 @@ mr-benchmark: .venv/ready
 
 # Needs Rscript with bnlearn on the PATH, and PYORCH_REFERENCE_DATA.
 network-benchmark: .venv/ready
-	$(BIN)/pip install --quiet psutil pybnesian
+	$(BIN)/pip install --quiet pybnesian
 	$(BIN)/python benchmarks/network_accuracy.py
 	taskset -c 0 $(BIN)/python benchmarks/network_speed.py
 

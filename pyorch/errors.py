@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -10,6 +11,13 @@ class InputError(ValueError):
 
 class ComputationError(RuntimeError):
     """The input was accepted, but Stan could not be installed or gave no result."""
+
+
+def needs_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(
+            f'{purpose} needs the {extra} extra. In the clone: pip install ".[{extra}]"'
+        )
 
 
 def listed(items: Sequence[object], most: int = 6) -> str:

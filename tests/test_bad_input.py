@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cohorts import STUDY, STUDY_FILE, prepared, two_classes
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyorch
+from pyorch.endotypes.study import Outcome, Study
 from pyorch.endotypes.ties import find_ties
 
 
@@ -143,3 +144,31 @@ def test_plain_rounding_is_never_taken_for_a_limit(seed, people, step, logged):
     assert not ties.at_lowest and not ties.at_highest and ties.unexplained is None
     if ties.widths.any():
         assert np.median(ties.widths[ties.widths > 0]) == pytest.approx(step)
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(max_size=12)
+    | st.sampled_from(["onset", "bmi", "lognormal", "__import__('os')"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from([*Outcome.known_keys(), "bmi", "path", "adjust"]), inner, max_size=3
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=300)
+@given(st.dictionaries(st.sampled_from(Study.known_keys()), VALUES, min_size=1, max_size=2))
+def test_any_study_is_prepared_or_gets_a_message(changes):
+    try:
+        cohort = prepared(two_classes(120), **changes)
+    except pyorch.InputError as error:
+        assert len(str(error)) > 20
+    else:
+        assert 0 < len(cohort) <= 120

@@ -214,6 +214,17 @@ def test_a_cache_path_with_a_space_gets_the_remedy(monkeypatch):
         cache_folder()
 
 
+def test_a_home_folder_with_a_space_gets_a_private_cache_elsewhere(monkeypatch, tmp_path):
+    monkeypatch.delenv("PYORCH_CACHE", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my home"))
+    monkeypatch.setattr("pyorch.stan.toolchain.SPARE_ROOT", tmp_path)
+    folder = cache_folder()
+    assert folder.parent == tmp_path and folder.stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o777)  # someone else could have put a program there
+    with pytest.raises(InputError, match="Set PYORCH_CACHE"):
+        cache_folder()
+
+
 def test_an_error_in_one_task_stops_the_other_tasks_programs(tmp_path):
     workers, started, statuses = Workers(2), threading.Event(), []
 

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from scipy.stats import norm
 
 import pyorch
 from pyorch import InputError
-from pyorch.mendelian import spec
 
 TABLE, TRUTH = pyorch.simulate_mr(scenario="modifier", people=20_000)
 SMALL = pyorch.simulate_mr(people=2000, variants=4)[0]
@@ -258,7 +258,7 @@ def test_bad_input_is_refused_with_its_cause(options, message):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr(spec, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "optax", None)
     with pytest.raises(InputError, match=r'pip install ".\[neural\]"'):
         mr(method="deep-iv")
 

@@ -1,7 +1,6 @@
 """The run folder and the command line."""
 
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from cohorts import STUDY_FILE, two_classes
+from processes import no_programs_under
 
 import pyorch
 from pyorch.runs.draft import claim
@@ -65,9 +65,11 @@ def test_an_interrupted_overwrite_keeps_the_old_run_and_leaves_no_process(stop):
         child.send_signal(stop)
         assert "Traceback" not in child.stderr.read()
     assert child.returncode == 130 and contents() == first
-    assert not list(Path("runs").glob(".*.draft"))
-    with pytest.raises(ProcessLookupError):
-        os.killpg(child.pid, 0)
+    assert sorted(path.name for path in Path("runs/.study.draft").glob("[!.]*")) == [
+        "checkpoints",
+        "run.json",
+    ]
+    assert no_programs_under(Path.cwd())
 
 
 def test_two_commands_cannot_write_one_name():

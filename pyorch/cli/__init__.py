@@ -1,6 +1,7 @@
 """The command line. Each command is one call to a public Python function."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -26,8 +27,13 @@ def main(arguments: list[str] | None = None) -> None:
         status = 2
     except (InputError, ComputationError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            print("Free some space. The same command then takes up from here.", file=sys.stderr)
         status = 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        print("Stopped. No finished run was changed.", file=sys.stderr)
+        print(
+            "Stopped. No finished run was changed. The same command takes up from here.",
+            file=sys.stderr,
+        )
         status = 130
     sys.exit(status or 0)

@@ -16,7 +16,9 @@ class Common:
     seed: int = 1
     "The same seed gives the same tables."
     jobs: int | None = None
-    "Cores to use. By default, all."
+    "Cores to use. By default, all. With a scheduler, how many steps run at once."
+    scheduler: str | None = None
+    "The address of a Dask scheduler, whose workers then do the heavy steps."
     overwrite: bool = False
     "Replace a finished run of this name."
     quiet: bool = False

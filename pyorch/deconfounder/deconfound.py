@@ -33,6 +33,7 @@ def deconfound(
     name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -93,7 +94,7 @@ def deconfound(
             for role, s in sources.items()
         },
     }
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
 
     def stages(draft: Draft) -> Run:
         from pyorch.deconfounder.pipeline import run_stages
@@ -106,4 +107,4 @@ def deconfound(
         write_deconfound_report(run)
 
     name = name or name_from(table, "deconfound")
-    return carry_out(name, identity, overwrite, workers.progress, timings, stages, report)
+    return carry_out(name, identity, overwrite, workers, timings, stages, report)

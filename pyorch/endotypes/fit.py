@@ -26,6 +26,7 @@ def fit(
     stability: bool = False,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -43,6 +44,7 @@ def fit(
         stability: Also refit with resampled people, without each outcome, and with other priors.
         seed: The same seed gives the same tables, whatever `jobs` is.
         jobs: Cores to use. By default, all that this process may use.
+        scheduler: The address of a Dask scheduler, whose workers then do the heavy steps.
         overwrite: Replace a finished run of this name, once the new one has finished.
         quiet: Show no progress.
 
@@ -84,7 +86,7 @@ def fit(
         "inputs": _hashes(spec, folder, data),
         "model": {"file": source.name, "sha256": source.digest, "shipped": path.parent == SHIPPED},
     }
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
 
     def stages(draft: Draft) -> Run:
         from pyorch.endotypes.pipeline import run_stages
@@ -96,7 +98,7 @@ def fit(
 
         write_report(run)
 
-    return carry_out(name, identity, overwrite, workers.progress, timings, stages, report)
+    return carry_out(name, identity, overwrite, workers, timings, stages, report)
 
 
 def _hashes(study: Study, folder: Path, frame: "pd.DataFrame | None") -> list[dict[str, str]]:

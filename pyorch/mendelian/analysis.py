@@ -26,6 +26,7 @@ class Analysis:
     curve: Resampled  # the mean outcome, were everyone's exposure each of the points
     estimator: Estimator
     spline: ClosedForm
+    unfinished: bool  # whether its network ran out of epochs
 
 
 def analyse(
@@ -35,6 +36,7 @@ def analyse(
     counts: Counts,
     resamples: int,
     workers: Workers,
+    stage: str = "fit",
     advance: Callable[[int], None] = lambda _: None,
 ) -> Analysis:
     linear, spline = Linear(sample), ClosedForm("spline", sample, points)
@@ -52,5 +54,6 @@ def analyse(
     else:
         estimator = spline if method == "spline" else ClosedForm(method, sample, points)
     estimate = estimator.curves(np.ones((1, len(sample))), [workers.rng("fit")])[0]
-    curve = bootstrap(estimator, estimate, counts, resamples, workers, advance)
-    return Analysis(sample, method, linear, strength, *tests, curve, estimator, spline)
+    unfinished = any(getattr(estimator, "unfinished", ()))
+    curve = bootstrap(estimator, estimate, counts, resamples, workers, stage, advance)
+    return Analysis(sample, method, linear, strength, *tests, curve, estimator, spline, unfinished)

@@ -42,7 +42,7 @@ def _computation(analyses: list[Analysis]) -> Check:
     curves = np.vstack([part for a in analyses for part in (a.curve.estimate, a.curve.resamples)])
     if broken := int((~np.isfinite(curves)).any(axis=1).sum()):
         return Check("Computation", "fail", f"{broken:,} of {len(curves):,} fits gave no number.")
-    if late := sum(sum(getattr(a.estimator, "unfinished", ())) for a in analyses):
+    if late := sum(analysis.unfinished for analysis in analyses):
         message = (
             f"{counted(late, 'network was', 'networks were')} still improving at the last epoch."
         )

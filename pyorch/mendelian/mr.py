@@ -37,6 +37,7 @@ def mr(
     name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -108,7 +109,7 @@ def mr(
             if one is not None
         ],
     }
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
 
     def stages(draft: Draft) -> Run:
         from pyorch.mendelian.pipeline import run_stages
@@ -121,7 +122,7 @@ def mr(
         write_mr_report(run)
 
     name = name or name_from(table, "mr")
-    return carry_out(name, identity, overwrite, workers.progress, timings, stages, report)
+    return carry_out(name, identity, overwrite, workers, timings, stages, report)
 
 
 def _scores(source: "Source | Run") -> Source:

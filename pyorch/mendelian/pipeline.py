@@ -31,7 +31,7 @@ def run_stages(draft: Draft, cohort: Cohort, workers: Workers, timings: Timings)
             "take hours. --bootstrap 0 gives the curve alone."
         )
 
-    def fit(label: str, screened: Screened, rows: np.ndarray | slice) -> Analysis | str:
+    def fit(kind: str, label: str, screened: Screened, rows: np.ndarray | slice) -> Analysis | str:
         """Every analysis draws the same resamples of people, so that they can be compared."""
         if screened.problem:
             return screened.problem
@@ -43,19 +43,24 @@ def run_stages(draft: Draft, cohort: Cohort, workers: Workers, timings: Timings)
                 lambda number: sample.resample(workers.rng("resample", number))[rows],
                 spec.bootstrap,
                 workers,
+                f"{kind} {label}",
                 advance,
             )
 
     with timed(timings, "fit"):
-        main = fit("Fitting and resampling", Screened(sample, cohort.instruments, {}), slice(None))
+        main = fit(
+            "main", "Fitting and resampling", Screened(sample, cohort.instruments, {}), slice(None)
+        )
         assert isinstance(main, Analysis)
     with timed(timings, "subgroups"):
         groups = {
-            name: fit(name, cohort.subgroup(name), group.members)
+            name: fit("subgroup", name, cohort.subgroup(name), group.members)
             for name, group in cohort.subgroups.items()
         }
     with timed(timings, "controls"):
-        controls = {c.name: fit(c.name, cohort.control(c), c.rows) for c in cohort.controls}
+        controls = {
+            c.name: fit("control", c.name, cohort.control(c), c.rows) for c in cohort.controls
+        }
     with timed(timings, "diagnostics"), workers.progress.bar("Checking the instruments"):
         both = screen(sample.take(~np.isnan(sample.x + sample.y)), cohort.instruments)
         observed = None if both.problem else both.sample

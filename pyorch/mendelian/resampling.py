@@ -62,15 +62,12 @@ def bootstrap(
     counts: Counts,
     resamples: int,
     workers: Workers,
+    stage: str,
     advance: Callable[[int], None],
 ) -> Resampled:
-    def refit(start: int) -> np.ndarray:
-        workers.check_running()
-        numbers = range(start, min(start + estimator.batch, resamples))
+    def refit(numbers: range) -> np.ndarray:
         rngs = [workers.rng("refit", number) for number in numbers]
-        curves = estimator.curves(np.array([counts(number) for number in numbers]), rngs)
-        advance(len(numbers))
-        return curves
+        return estimator.curves(np.array([counts(number) for number in numbers]), rngs)
 
-    batches = workers.map(refit, range(0, resamples, estimator.batch))
+    batches = workers.in_batches(stage, refit, resamples, estimator.batch, advance)
     return Resampled(estimate, np.vstack([np.empty((0, len(estimate))), *batches]))

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Literal
 
-from pyorch.errors import InputError
+from pyorch.errors import InputError, needs_extra
 from pyorch.options import check_choice
 
 Method = Literal["spline", "control-function", "2sls", "quantile-iv", "deep-iv", "delivr"]
@@ -39,10 +38,8 @@ class Spec:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, Method)
-        if self.method in NEURAL and not (find_spec("jax") and find_spec("optax")):
-            raise InputError(
-                f'{self.method} needs the neural extra. In the clone: pip install ".[neural]"'
-            )
+        if self.method in NEURAL:
+            needs_extra("neural", self.method, "jax", "optax")
         if not isinstance(self.bootstrap, Integral) or not (
             self.bootstrap == 0 or FEWEST_RESAMPLES <= self.bootstrap <= MOST_RESAMPLES
         ):

@@ -16,7 +16,7 @@ from pyorch.networks.spec import Spec
 from pyorch.parallel import Workers
 
 LEANING = 0.55  # the least direction that is drawn as an arrow; nearer a half is a tie
-_BATCH, _IMPUTING_ROUNDS = 5, 4
+_BATCH, _IMPUTING_ROUNDS = 10, 4
 BRIEF = 100  # a resample's order search has this many times fewer restarts
 
 
@@ -91,9 +91,9 @@ def bootstrap(
     values = values.astype(np.uint8) if levels.all() else values
     incomplete = missing.any()
 
-    def batch(start: int) -> np.ndarray:
+    def batch(numbers: range) -> np.ndarray:
         votes = np.zeros((2, count, count), np.uint8)
-        for number in range(start, min(start + _BATCH, spec.bootstrap)):
+        for number in numbers:
             workers.check_running()
             rng = workers.rng("resample", number)
             rows, nodes = rng.integers(people, size=people), rng.permutation(count)
@@ -104,12 +104,10 @@ def bootstrap(
             data = prepared(own, levels[nodes], gaps)
             graph = learn(data, known, spec, rng, workers.check_running, BRIEF).graph
             votes[:, nodes[:, None], nodes] += np.array([graph & ~graph.T, graph & graph.T])
-            advance(1)
         return votes
 
-    arcs, undirected = sum(
-        votes.astype(int) for votes in workers.map(batch, range(0, spec.bootstrap, _BATCH))
-    )  # type: ignore[misc]
+    batches = workers.in_batches("resamples", batch, spec.bootstrap, _BATCH, advance)
+    arcs, undirected = np.sum(batches, axis=0, dtype=int)
     found = arcs + arcs.T + undirected
     among = np.maximum(found, 1)
     return Votes(found / spec.bootstrap, (arcs + undirected / 2) / among, undirected / among)

@@ -37,6 +37,7 @@ def network(
     name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -99,7 +100,7 @@ def network(
         "seed": int(seed),
         "inputs": [fingerprint(table)],
     }
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
 
     def stages(draft: Draft) -> Run:
         from pyorch.networks.knowledge import Knowledge
@@ -113,4 +114,4 @@ def network(
         write_network_report(run)
 
     name, writer = name or name_from(table, "network"), write if report else None
-    return carry_out(name, identity, overwrite, workers.progress, timings, stages, writer)
+    return carry_out(name, identity, overwrite, workers, timings, stages, writer)

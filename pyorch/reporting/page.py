@@ -1,6 +1,7 @@
 """Turn sections into one self-contained HTML file, and save their figures."""
 
 import base64
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,5 +82,10 @@ def write_page(
         run=run, title=title, finding=finding, sections=sections, images=images
     )
     run.report_path.parent.mkdir(exist_ok=True)
-    run.report_path.write_text(page, encoding="utf-8")
+    temporary = run.report_path.with_name(f".{run.report_path.name}.{os.getpid()}")
+    try:
+        temporary.write_text(page, encoding="utf-8")
+        temporary.replace(run.report_path)
+    finally:
+        temporary.unlink(missing_ok=True)
     return run.report_path

@@ -15,16 +15,17 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from pyorch.errors import InputError
+from pyorch.errors import InputError, counted
+from pyorch.parallel import Workers
+from pyorch.parallel.checkpoints import Checkpoints
 from pyorch.runs.run import FORMAT, RUNS, Check, Run, load_run, read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from pyorch.progress import Progress
-
 Timings = dict[str, dict[str, float]]
+_CHECKPOINTS = "checkpoints"
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -47,7 +48,10 @@ def timed(timings: Timings, stage: str) -> Iterator[None]:
 
 
 class Draft:
-    """A run that is being written. `scratch` is private, and is deleted at the end."""
+    """A run that is being written. `scratch` is private, and is deleted at the end.
+
+    An earlier draft's `checkpoints` are taken over, if it had the same inputs and settings.
+    """
 
     def __init__(self, path: Path, identity: dict[str, Any]) -> None:
         self._final = path
@@ -61,11 +65,28 @@ class Draft:
             "versions": {"pyorch": version("pyorch")},
             "tables": {},
         }
-        shutil.rmtree(self.path, ignore_errors=True)
-        self.path.mkdir(mode=0o700)
+        self.changed: list[str] = []  # what an earlier draft had otherwise
+        try:
+            same = {**identity, "versions": self.manifest["versions"]}
+            self.changed = _differences(read_manifest(self.path), same)
+        except InputError:
+            shutil.rmtree(self.path, ignore_errors=True)
+        if self.changed:
+            shutil.rmtree(self.path)
+        self.path.mkdir(mode=0o700, exist_ok=True)
+        self.set_aside()
         (self.path / ".gitignore").write_text("*\n")
-        self.scratch.mkdir()
+        self.scratch.mkdir(exist_ok=True)
+        self.checkpoints = Checkpoints(self.path / _CHECKPOINTS)
         write_json(self.path / "run.json", self.manifest)
+
+    def set_aside(self) -> None:
+        """Delete all that a later attempt cannot use."""
+        for path in self.path.glob("*"):
+            if path.is_dir() and path.name != _CHECKPOINTS:
+                shutil.rmtree(path, ignore_errors=True)
+            elif path.is_file() and path.name not in ("run.json", ".gitignore"):
+                path.unlink()
 
     def write_table(self, name: str, table: "pd.DataFrame", digits: int = 10) -> None:
         from pyorch.tables.writer import text_columns, write_csv
@@ -86,6 +107,7 @@ class Draft:
 
     def finish(self, checks: list[Check], results: dict[str, Any], timings: Timings) -> Run:
         shutil.rmtree(self.scratch)
+        shutil.rmtree(self.checkpoints.folder)
         self.manifest |= {
             "status": "finished",
             "checks": [asdict(check) for check in checks],
@@ -129,8 +151,7 @@ def claim(name: str, identity: dict[str, Any], overwrite: bool) -> Iterator[Run 
             # This refuses a folder that is not a run, so --overwrite deletes nothing else.
             manifest = read_manifest(path)
             if not overwrite:
-                wanted = json.loads(json.dumps(identity))
-                if changed := [key for key in wanted if manifest.get(key) != wanted[key]]:
+                if changed := _differences(manifest, identity):
                     raise InputError(
                         f"{RUNS / name} holds a finished run that differs in its "
                         f"{' and '.join(changed)}. Choose another --name, or replace it with "
@@ -142,26 +163,41 @@ def claim(name: str, identity: dict[str, Any], overwrite: bool) -> Iterator[Run 
         try:
             yield draft
         finally:
-            shutil.rmtree(draft.path, ignore_errors=True)
+            draft.set_aside()
+            if not len(draft.checkpoints):
+                shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def _differences(manifest: dict[str, Any], identity: dict[str, Any]) -> list[str]:
+    wanted = json.loads(json.dumps(identity))
+    return [key for key in wanted if manifest.get(key) != wanted[key]]
 
 
 def carry_out(
     name: str,
     identity: dict[str, Any],
     overwrite: bool,
-    progress: "Progress",
+    workers: Workers,
     timings: Timings,
     stages: Callable[[Draft], Run],
     report: Callable[[Run], object] | None,
 ) -> Run:
     """Run an analysis's `stages`, unless it is already finished, and write its report."""
+    progress = workers.progress
     with claim(name, identity, overwrite) as claimed:
         if isinstance(claimed, Run):
             progress.say(f"Run {name} is already finished, with these inputs and settings.")
             if report:
                 report(claimed)
             return claimed
-        run = stages(claimed)
+        if claimed.changed:
+            changed = " and ".join(claimed.changed)
+            progress.say(f"An unfinished run {name} differs in its {changed}, so it starts again.")
+        elif steps := len(claimed.checkpoints):
+            progress.say(f"Resuming run {name}, with {counted(steps, 'finished step')}.")
+            claimed.manifest["resumed_steps"] = steps
+        with workers.writing(claimed.checkpoints):
+            run = stages(claimed)
         if report:
             with timed(timings, "report"), progress.bar("Writing the report"):
                 report(run)

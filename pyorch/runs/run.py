@@ -137,6 +137,8 @@ def load_run(run: "str | Path | Run", analysis: str | None = None) -> Run:
 def _open(run: str | Path) -> Run:
     named = RUNS / run
     folder = named if len(Path(run).parts) == 1 and named.is_dir() else Path(run)
+    if not folder.is_dir() and (RUNS / f".{run}.draft").is_dir():
+        raise InputError(f"Run {run} has not finished. Repeat the command that started it.")
     if not folder.is_dir():
         known = sorted(path.parent.name for path in RUNS.glob("[!.]*/run.json"))
         hint = suggestion(str(run), known) if known else "This folder has no runs."

@@ -39,6 +39,7 @@ def score(
     name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
     **settings: Any,
@@ -72,7 +73,7 @@ def score(
             f"{stream.path.name} holds marginal effects, which must be adjusted for LD. Give it as "
             "--sumstats, with a --panel. A large cohort can be its own panel."
         )
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
     if layout.final and panel is not None:
         workers.progress.say(f"{stream.path.name} holds final weights, so the panel is not used.")
     inputs = Inputs(
@@ -98,9 +99,7 @@ def score(
     stages = partial(run_stages, inputs=inputs, settings=chosen, workers=workers, timings=timings)
     writer = _write_report if report else None
     with threadpool_limits(1):
-        return carry_out(
-            name or stem, identity, overwrite, workers.progress, timings, stages, writer
-        )
+        return carry_out(name or stem, identity, overwrite, workers, timings, stages, writer)
 
 
 def _write_report(run: Run) -> None:

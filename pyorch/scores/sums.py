@@ -1,6 +1,5 @@
 """Apply weights to a cohort, in one pass."""
 
-import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,28 +41,31 @@ def weighted_sums(cohort: Genotypes, variants: pl.DataFrame) -> Sums:
         + pl.col("offset") * pl.col("region").is_first_distinct(),
         expected=pl.when(counted).then(given).otherwise(2 - given),
     )
-    means, calls = np.empty(records.height), np.empty(records.height)
-    uncalled, lock = np.zeros(people, np.int64), threading.Lock()
 
-    def work(part: pl.DataFrame) -> dict[int, np.ndarray]:
+    def work(
+        part: pl.DataFrame,
+    ) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
         part = part.sort("group", "index")
         rows, group, weight = (part[name].to_numpy() for name in ("row", "group", "weight"))
         bases = np.bincount(group, part["base"].to_numpy())
         sums = {int(number): np.full(people, bases[number]) for number in np.unique(group)}
+        seen, uncalled = np.empty((2, len(rows))), np.zeros(people, np.int64)
         for block in cohort.blocks(part):
             groups, weights = group[block.rows], weight[block.rows]
             for number in range(groups[0], int(groups[-1]) + 1):
                 start, end = np.searchsorted(groups, [number, number + 1])
                 if end > start:
                     sums[number] += weights[start:end] @ block.dosages[start:end]
-            means[rows[block.rows]], calls[rows[block.rows]] = block.means, block.calls
+            seen[0, block.rows], seen[1, block.rows] = block.means, block.calls
             if len(block.uncalled):
-                with lock:
-                    np.add.at(uncalled, block.uncalled, 1)
-        return sums
+                np.add.at(uncalled, block.uncalled, 1)
+        return sums, rows, seen, uncalled
 
-    scores = np.zeros((len(regions), people))
-    for sums in cohort.by_file(work, records):
+    scores, uncalled = np.zeros((len(regions), people)), np.zeros(people, np.int64)
+    means, calls = np.empty((2, records.height))
+    for sums, rows, seen, missed in cohort.by_file(work, records):
+        means[rows], calls[rows] = seen
+        uncalled += missed
         while sums:
             number, values = sums.popitem()
             scores[number] += values

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from pyorch.errors import ComputationError, InputError, listed
 from pyorch.parallel import Workers
+from pyorch.parallel.cores import usable_cores
 from pyorch.stan.source import Source
 from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
 
@@ -119,7 +120,7 @@ def _make(
     name: str, toolchain: Toolchain, folder: Path, optimisation: str, workers: Workers
 ) -> None:
     # Make sees only the name "model", never the user's file name.
-    make = ["make", f"-j{workers.jobs}", str(folder / "model")]
+    make = ["make", f"-j{min(workers.jobs, usable_cores())}", str(folder / "model")]
     # The optimiser rejects a few valid programs, which then get the plain build.
     for level in dict.fromkeys([optimisation, PLAIN]):
         translated = _stanc(name, toolchain, folder, level, "--o=../model.hpp")

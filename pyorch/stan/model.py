@@ -1,11 +1,14 @@
 """A compiled program with its data, and one method for each thing that CmdStan does with it."""
 
+import errno
+import hashlib
 import json
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from pyorch.stan.draws import Draws, read_draws
 Init = Mapping[str, Any] | float
 _FULL_PRECISION = 17
 _DROPS_CONSTANTS = re.compile(r"~|_lup[dm]f")
+_WORTH_KEEPING = ("optimize", "laplace", "pathfinder", "variational", "sample")
 _MOST_CHAINS = 250  # in one call, as each holds two files open
 
 
@@ -50,6 +54,10 @@ class Model:
         self.workers = workers
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         _write_json(self._folder / "data.json", data)
+
+    @cached_property
+    def _data_digest(self) -> str:
+        return hashlib.sha256((self._folder / "data.json").read_bytes()).hexdigest()
 
     def parameters(self, draws: Draws) -> Draws:
         return draws.only(self.program.blocks["parameters"])
@@ -202,7 +210,20 @@ class Model:
         # Without a pad, glibc returns each gradient's temporaries to the system and faults them
         # back in for the next.
         environment = self.program.toolchain.environment | {"MALLOC_TOP_PAD_": str(2**26)}
-        status, lines = self.workers.run(command, folder, environment, on_line)
+
+        def step() -> tuple[int, list[str]]:
+            status, lines = self.workers.run(command, folder, environment, on_line, anywhere=True)
+            _check_written(folder / result, status, lines)
+            return status, lines
+
+        checkpoints = self.workers.checkpoints
+        if checkpoints is not None and method.startswith(_WORTH_KEEPING):
+            status, lines = checkpoints.program(f"{command} {self._data_digest}", folder, step)
+        else:
+            status, lines = step()
+        if on_line:  # a step that ran elsewhere, or earlier, has shown no progress yet
+            for line in [line for line in lines if line.startswith("Iteration:")][-1:]:
+                on_line(line)
         draws = read_draws(folder / result) if status == 0 or (tolerant and status > 0) else None
         if draws is None:
             raise StanError(_cause(lines, status))
@@ -212,6 +233,17 @@ class Model:
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:
     # The standard library's encoder would take longer than Stan does.
     path.write_bytes(to_json(process_dictionary(content), inf_nan_mode="constants"))
+
+
+def _check_written(path: Path, status: int, lines: list[str]) -> None:
+    """A full disk must not pass for a failed start, or for a short chain."""
+    cut = any("iostream error" in line for line in lines)
+    if not status and path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            cut |= file.read() != b"\n"
+    if cut:
+        raise OSError(errno.ENOSPC, "Stan could not write all of its output: the disk may be full")
 
 
 def _cause(lines: list[str], status: int) -> str:

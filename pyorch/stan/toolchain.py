@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pyorch.progress import Progress
 
 PINNED = "2.39.0"
 OLDEST = (2, 37)
+SPARE_ROOT = Path("/var/tmp")
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,28 @@ class Toolchain:
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("PYORCH_CACHE") or user_cache_path("pyorch"))
-    folder = folder.expanduser().resolve()
+    chosen = os.environ.get("PYORCH_CACHE")
+    folder = Path(chosen or user_cache_path("pyorch")).expanduser().resolve()
     if re.search(r"\s", str(folder)):
+        if not chosen and (spare := _spare_cache()):
+            return spare
         raise InputError(
             f'CmdStan cannot build under "{folder}", because the path has a space. '
             "Set PYORCH_CACHE to a folder whose path has none."
         )
     return folder
+
+
+def _spare_cache() -> Path | None:
+    """For a home folder with a space. It holds programs, so it must be the user's alone."""
+    folder = SPARE_ROOT / f"pyorch-{os.getuid()}"
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+    except OSError:
+        return None
+    private = stat.S_ISDIR(found.st_mode) and not found.st_mode & 0o077
+    return folder if private and found.st_uid == os.getuid() else None
 
 
 def find_toolchain(progress: Progress) -> Toolchain:

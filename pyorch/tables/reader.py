@@ -1,4 +1,4 @@
-"""Read delimited text, as spreadsheets and statistics packages save it, or a DataFrame."""
+"""Read a table as spreadsheets and statistics packages save it, or a DataFrame."""
 
 import csv
 import hashlib
@@ -17,6 +17,7 @@ from numpy.dtypes import StringDType
 
 from pyorch.errors import InputError, listed
 from pyorch.tables.column import Column, fold
+from pyorch.tables.formats import TYPED, WORKBOOKS, sheet_rows, typed_frame
 from pyorch.tables.opening import opened
 from pyorch.tables.spelling import decimal_mark, spell
 from pyorch.tables.table import Table, is_summary
@@ -24,6 +25,8 @@ from pyorch.tables.table import Table, is_summary
 if TYPE_CHECKING:
     import pandas as pd
 
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS, MOST_BYTES = 5_000_000, 50_000, 250_000_000, 4 * 10**9
+_SMALLER = "Save only the columns and people that the analysis needs."
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _SAMPLE_ROWS, _TITLE_ROWS, _BLOCK_CELLS = 200, 30, 100_000
 
@@ -49,16 +52,24 @@ def fingerprint(table: "str | Path | pd.DataFrame") -> dict[str, str]:
 
 def read_table(path: Path, expected: Collection[str] = (), decimal: str | None = None) -> Table:
     """Read a file. `expected` column names help to tell the header from a title above it."""
-    content = _utf8(path)
-    opening = content[:1_000_000].decode(errors="ignore")
-    separator = max(_SEPARATORS, key=lambda mark: _regularity(opening, mark))
-    records = _records(content, separator, path.name)
+    if path.suffix.lower() in TYPED:
+        return from_frame(typed_frame(path), path.name)
+    if path.suffix.lower() in WORKBOOKS:
+        separator = ""
+        cells = enumerate(sheet_rows(path, expected), 1)
+        records: Iterator[Record] = ((number, row) for number, row in cells if any(row))
+    else:
+        content = _utf8(path)
+        opening = content[:1_000_000].decode(errors="ignore")
+        separator = max(_SEPARATORS, key=lambda mark: _regularity(opening, mark))
+        records = _records(content, separator, path.name)
     top = list(islice(records, _TITLE_ROWS))
     start = _header_position(top, {fold(name) for name in expected})
     if not (following := [*top[start + 1 :], *islice(records, 1)]):
         raise InputError(f"{path.name} has no rows of data.")
     header = top[start][1]
     named = max(position for position, name in enumerate(header) if name) + 1
+    _check_size(path.name, named, 0)
     rows, grid = _body(chain(following, records), len(header), named, path.name)
 
     @cache
@@ -79,13 +90,14 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
     return Table(path.name, columns)
 
 
-def from_frame(frame: "pd.DataFrame") -> Table:
+def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Table:
     """A DataFrame as a table, with its rows numbered from 1 and any named index as a column."""
     if frame.empty:
-        raise InputError("The DataFrame has no rows of data.")
+        raise InputError(f"{source} has no rows of data.")
+    _check_size(source, frame.shape[1], len(frame))
     if all(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
-    source, rows = "The DataFrame", np.arange(1, len(frame) + 1)
+    rows = np.arange(1, len(frame) + 1)
 
     columns = []
     for name, series in frame.items():
@@ -99,11 +111,28 @@ def from_frame(frame: "pd.DataFrame") -> Table:
     return Table(source, columns)
 
 
+def _check_size(source: str, columns: int, rows: int) -> None:
+    for count, most, what in (
+        (columns, MOST_COLUMNS, "columns"),
+        (rows, MOST_ROWS, "rows"),
+        (rows * columns, MOST_CELLS, "cells"),
+    ):
+        if count > most:
+            raise InputError(f"{source} is over the limit of {most:,} {what}. {_SMALLER}")
+
+
 def _utf8(path: Path) -> bytes:
+    content = bytearray()
     with opened(path) as file:
-        decoded = from_bytes(file.read()).best()
+        size = path.stat().st_size  # which a compressed file may yet exceed
+        while size <= MOST_BYTES and (block := file.read(2**24)):
+            content += block
+            size = max(size, len(content))
+    if size > MOST_BYTES:
+        raise InputError(f"{path.name} is over the limit of {MOST_BYTES // 10**9} GB. {_SMALLER}")
+    decoded = from_bytes(content).best()
     if decoded is None:
-        raise InputError(f"{path.name} is not a text file. Save the table as CSV or TSV.")
+        raise InputError(f"{path.name} is not a text file. Give it the ending of its format.")
     return str(decoded).encode()
 
 
@@ -142,8 +171,10 @@ def _body(
     records: Iterator[Record], width: int, named: int, source: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows' numbers and their cells, packed as they are read, in a third of the memory."""
-    shapes, blocks = [], []
+    shapes: list[tuple[int, int, bool]] = []
+    blocks = []
     while block := list(islice(records, 1 + _BLOCK_CELLS // named)):
+        _check_size(source, named, len(shapes) + len(block))
         shapes += [(row, len(cells), any(cells[width:])) for row, cells in block]
         if min(len(cells) for _, cells in block) >= named:
             columns = islice(zip(*(cells for _, cells in block), strict=False), named)

@@ -19,6 +19,7 @@ def demo(
     name: str = "demo",
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -28,7 +29,15 @@ def demo(
     returned. The arguments are those of `fit`.
     """
     study = write_demo(FOLDER, name, overwrite, quiet)
-    return fit(study, name=name, seed=seed, jobs=jobs, overwrite=overwrite, quiet=quiet)
+    return fit(
+        study,
+        name=name,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        quiet=quiet,
+    )
 
 
 def write_demo(

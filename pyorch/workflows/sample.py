@@ -43,6 +43,7 @@ def sample(
     draws: int = DRAWS,
     seed: int = 1,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -66,13 +67,11 @@ def sample(
         "inputs": [{"file": origin, "sha256": digest}],
         "model": {"file": source.name, "sha256": source.digest, "shipped": False},
     }
-    workers = Workers(jobs, seed, quiet)
+    workers = Workers(jobs, seed, quiet, scheduler)
     timings: Timings = {}
     stages = partial(_run_stages, source=source, values=values, workers=workers, timings=timings)
     name = name or Path(model).stem
-    return carry_out(
-        name, identity, overwrite, workers.progress, timings, stages, write_sample_report
-    )
+    return carry_out(name, identity, overwrite, workers, timings, stages, write_sample_report)
 
 
 def _read_data(data: str | Path | Mapping[str, Any] | None) -> tuple[str, dict[str, Any]]:

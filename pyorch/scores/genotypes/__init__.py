@@ -40,7 +40,7 @@ class Genotypes:
 
     def __init__(self, given: Paths, role: str, workers: Workers) -> None:
         self.role, self._workers = role, workers
-        self.sources = [_open(path) for path in genotype_files(given)]
+        self.sources = [_open(path.absolute()) for path in genotype_files(given)]
         first = self.sources[0]
         self.people = first.people
         self._ones = np.ones(len(self.people))
@@ -59,12 +59,15 @@ class Genotypes:
     def find(self, wanted: Wanted, scratch: Path) -> pl.DataFrame:
         """The wanted records, each with its `file` and `site`. Unknown text is null."""
 
-        def search(file: int) -> pl.DataFrame:
-            spool = scratch / f"{self.role}_{file}.spool"
-            found = self.sources[file].find(wanted, spool, self._workers.check_running)
-            return found.with_columns(file=pl.lit(file, pl.UInt16))
+        def search(file: int) -> tuple[Source, pl.DataFrame]:
+            source, spool = self.sources[file], scratch / f"{self.role}_{file}.spool"
+            found = source.find(wanted, spool, self._workers.check_running)
+            return source, found.with_columns(file=pl.lit(file, pl.UInt16))
 
-        found = pl.concat(self._workers.map(search, range(len(self.sources))), rechunk=True)
+        # A source learns where its records are, so one that was searched elsewhere comes back.
+        each = self._workers.map(self._workers.anywhere(search), range(len(self.sources)))
+        self.sources = [source for source, _ in each]
+        found = pl.concat([found for _, found in each], rechunk=True)
         alleles, name = pl.col("first", "second"), pl.col("id")
         return found.filter(pl.col("chromosome") > 0).with_columns(
             SITE,
@@ -97,24 +100,26 @@ class Genotypes:
     ) -> list[Result]:
         """Work on each file's records, in parallel. They gain their `row` in `records`."""
         parts = records.with_row_index("row").partition_by("file", maintain_order=True)
-        return self._workers.map(work, parts)
+        return self._workers.map(self._workers.anywhere(work), parts)
 
     def survey(self, records: pl.DataFrame) -> pl.DataFrame:
         """Each record's `mean` count and number of `calls`, and for a panel whether it `varies`."""
-        means, calls = np.empty(records.height), np.empty(records.height)
-        varies = np.ones(records.height, bool)
 
-        def work(part: pl.DataFrame) -> None:
-            rows = part["row"].to_numpy()
-            for within, dosages in self._read(part):
-                gaps, own = dosages < 0, rows[within]
-                missing = np.bitwise_count(np.packbits(gaps, axis=1)).sum(axis=1, dtype=int)
+        def work(part: pl.DataFrame) -> np.ndarray:
+            found = np.ones((4, part.height))
+            rows, means, calls, varies = found
+            rows[:] = part["row"].to_numpy()
+            for own, dosages in self._read(part):
+                missing = np.bitwise_count(np.packbits(dosages < 0, axis=1)).sum(axis=1, dtype=int)
                 means[own], calls[own] = self._means(dosages, missing)
                 if self.role == "panel":
                     varies[own] = dosages.max(axis=1) > means[own] + 1e-9
+            return found
 
-        self.by_file(work, records.select("file", "index", "allele"))
-        return pl.DataFrame({"mean": means, "calls": calls, "varies": varies})
+        parts = self.by_file(work, records.select("file", "index", "allele"))
+        found = np.hstack([np.empty((4, 0)), *parts])
+        _, means, calls, varies = found[:, found[0].argsort()]
+        return pl.DataFrame({"mean": means, "calls": calls, "varies": varies > 0})
 
     def _read(self, records: pl.DataFrame) -> Iterator[tuple[slice, np.ndarray]]:
         files, indexes, alleles = (

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from pyorch.errors import InputError, listed
+from pyorch.errors import InputError, listed, needs_extra
 from pyorch.tables.opening import cut_short
 
 MISSING_CALL = -9.0
@@ -93,12 +93,8 @@ def read_rows(path: Path) -> list[list[str]]:
 
 
 def library(name: str, path: Path) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError:
-        raise InputError(
-            f'Reading {path.name} needs the genetics extra. In the clone: pip install ".[genetics]"'
-        ) from None
+    needs_extra("genetics", f"Reading {path.name}", name)
+    return import_module(name)
 
 
 @contextmanager

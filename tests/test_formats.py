@@ -3,6 +3,7 @@
 import gzip
 import sys
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
+from cohorts import two_classes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -94,6 +96,71 @@ def test_any_numbers_come_back(name, values):
 def test_a_workbooks_numbers_are_never_ambiguous():
     workbook(pd.DataFrame({"note": ["1,5", "2,5"], "x": [1.234, 5.678]}), "t.xlsx")
     assert read_table(Path("t.xlsx"))["x"].numbers().tolist() == [1.234, 5.678]
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.parquet"])
+def test_a_single_precision_number_equals_the_typed_one(name):
+    values = np.array([6.1, 0.1], np.float32)
+    pd.DataFrame({"x": values}).to_stata("t.dta", write_index=False)
+    others = {"stay": [timedelta(days=2)] * 2, "hash": [b"\xff", b"\xfe"], "list": [[1], [2]]}
+    pl.DataFrame({"x": values, **others}).write_parquet("t.parquet")
+    assert read_table(Path(name))["x"].numbers().tolist() == [6.1, 0.1]
+
+
+def test_labels_decide_what_codes_mean():
+    labels = {
+        "case": {0: "Yes", 1: "No"},
+        "site": {1: "York", 2: "Bath", 3: "Hull"},
+        "pain": {0: "none", 3: "worst"},
+        "age": {999: "Refused"},
+    }
+    frame = pd.DataFrame(
+        {"case": [0, 1, 1, 0], "site": [3, 1, 2, 1], "pain": [0, 1, 2, 3], "age": [40, 50, 60, 999]}
+    )
+    pyreadstat.write_sav(frame, "t.sav", variable_value_labels=labels)
+    table = read_table(Path("t.sav"))
+    assert table["case"].responses().tolist() == [1, 0, 0, 1]
+    assert table["site"].values().tolist() == ["Hull", "York", "Bath", "York"]
+    assert table["site"].levels == ["York", "Bath", "Hull"]
+    assert table["site"].numbers().tolist() == [3, 1, 2, 1]
+    assert table["pain"].values().tolist() == [0, 1, 2, 3]
+    with pytest.raises(InputError, match='such as "Refused"'):
+        table["age"].values()
+    assert table.with_missing_codes(["refused"])["age"].present.sum() == 3
+
+
+def test_a_workbooks_error_cells_are_as_in_its_csv_file():
+    workbook(pd.DataFrame({"x": [1, 2, "#N/A", 4], "y": [1, 2, 3, "#VALUE!"]}), "t.xlsx")
+    table = read_table(Path("t.xlsx"), ["x"])
+    assert table["x"].present.tolist() == [True, True, False, True]
+    with pytest.raises(InputError, match="#VALUE!"):
+        table["y"].numbers()
+
+
+@pytest.mark.parametrize(
+    "word", ["años", "Ålder", "højde", "età", "duração", "°C", "Genève", "µg/L"]
+)
+def test_one_accent_in_a_windows_file_survives(word):
+    table = two_classes().rename(columns={"bmi": word})
+    table.to_csv("t.csv", sep=";", decimal=",", encoding="cp1252", index=False)
+    assert word in read_table(Path("t.csv"))
+
+
+@pytest.mark.parametrize("label", ["Total (n=400)", "Gesamt", ""])
+@pytest.mark.parametrize("kinds", [["sum"], ["mean"], ["mean", "std"]])
+def test_closing_rows_of_sums_or_means_are_refused(label, kinds):
+    table = two_classes()
+    closing = table.select_dtypes("number").agg(kinds).round(2).assign(person=label)
+    pd.concat([table, closing]).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="a summary, not a person"):
+        read_table(Path("t.csv"))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.01, 0.1, 0.5]), st.integers(14, 200))
+def test_no_persons_counts_are_taken_for_totals(seed, share, people):
+    counts = np.random.default_rng(seed).binomial(2, share, (people, 4))
+    pd.DataFrame(counts).add_prefix("v").to_csv("t.csv")
+    assert len(read_table(Path("t.csv"))) == people
 
 
 def test_values_that_spss_declares_missing_are_missing():

@@ -115,6 +115,21 @@ def test_a_full_disk_is_an_error_and_the_fit_resumes(unbroken, monkeypatch, stat
     assert same_tables(pyorch.load_run("study"), unbroken)
 
 
+def test_a_chain_that_is_killed_from_outside_changes_no_result(unbroken, monkeypatch):
+    write_study()
+    run = Workers.run
+
+    def killed(self, command, *others, **options):
+        if "num_samples=750" in command:
+            command = ["sh", "-c", "kill -9 $$"]
+        return run(self, command, *others, **options)
+
+    with monkeypatch.context() as patched, pytest.raises(pyorch.ComputationError, match="SIGKILL"):
+        patched.setattr(Workers, "run", killed)
+        pyorch.fit("study.toml", quiet=True)
+    assert same_tables(pyorch.fit("study.toml", quiet=True), unbroken)
+
+
 ANALYSES = {
     "mr": lambda table, **options: pyorch.mr(
         table, "b", "c", "a", by="half", bootstrap=40, jobs=1, **options

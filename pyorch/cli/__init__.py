@@ -27,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
         status = 2
     except (InputError, ComputationError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             print("Free some space. The same command then takes up from here.", file=sys.stderr)
         status = 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -213,7 +214,7 @@ class Model:
 
         def step() -> tuple[int, list[str]]:
             status, lines = self.workers.run(command, folder, environment, on_line, anywhere=True)
-            _check_written(folder / result, status, lines)
+            _check_undisturbed(folder / result, status, lines)
             return status, lines
 
         checkpoints = self.workers.checkpoints
@@ -235,9 +236,14 @@ def _write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.write_bytes(to_json(process_dictionary(content), inf_nan_mode="constants"))
 
 
-def _check_written(path: Path, status: int, lines: list[str]) -> None:
-    """A full disk must not pass for a failed start, or for a short chain."""
-    cut = any("iostream error" in line for line in lines)
+def _check_undisturbed(path: Path, status: int, lines: list[str]) -> None:
+    """Neither a kill nor a full disk may pass for a failed start, or for a short chain."""
+    if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU):
+        raise ComputationError(
+            f"Stan was stopped from outside, by {signal.Signals(-status).name}. If memory ran out, "
+            "lower --jobs. The same command takes up from here."
+        )
+    cut = -status == signal.SIGXFSZ or any("iostream error" in line for line in lines)
     if not status and path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             file.seek(-1, os.SEEK_END)

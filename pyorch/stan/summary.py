@@ -1,5 +1,6 @@
 """The tables and the posterior file that describe a search, its modes and their draws."""
 
+import io
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -136,4 +137,7 @@ def write_posterior(
         for group, arrays in {"posterior": variables, "sample_stats": statistics}.items()
     }
     path.parent.mkdir(exist_ok=True)
-    from_dict(by_chain, dims=dims, coords=coords).to_netcdf(path, engine="h5netcdf")
+    # Made in memory, since HDF5 crashes when a write to disk fails.
+    content = io.BytesIO()
+    from_dict(by_chain, dims=dims, coords=coords).to_netcdf(content, engine="h5netcdf")
+    path.write_bytes(content.getbuffer())

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -41,6 +41,7 @@ class Column:
     decimal: Callable[[], str | None] = lambda: "."
     missing_codes: Sequence[str | float] = ()
     levels: Sequence[str] | None = None  # the order of a DataFrame's categories
+    codes: Mapping[str, float] | None = None  # the number behind each label of a scale
 
     def take(self, people: np.ndarray) -> "Column":
         """These people's cells. A position of -1 gives an empty one."""
@@ -119,6 +120,9 @@ class Column:
         """The numbers (NaN if missing), and their sides: 1 for "<3", -1 for ">3", else 0."""
         if self._plain is not None:
             return self._plain.copy(), np.zeros(len(self.rows))
+        if codes := self.codes:
+            coded = self._each(lambda cell: codes.get(cell, np.nan), float)
+            return np.where(self.present, coded, np.nan), np.zeros(len(self.rows))
         distinct = set(self._counts)
         if all(fold(cell) in TRUTH for cell in distinct):
             truth = self._each(lambda cell: TRUTH.get(fold(cell), np.nan), float)
@@ -172,7 +176,7 @@ class Column:
 
     def responses(self) -> np.ndarray:
         """An outcome's numbers, where words such as yes and negative are 1 and 0."""
-        if self._plain is not None:
+        if self._plain is not None or self.codes:
             return self.numbers()
         values = self.indicator()
         if not (other := self.present & ~np.isin(values, (0, 1))).any():

@@ -17,16 +17,19 @@ from numpy.dtypes import StringDType
 
 from pyorch.errors import InputError, listed
 from pyorch.tables.column import Column, fold
-from pyorch.tables.formats import TYPED, WORKBOOKS, sheet_rows, typed_frame
+from pyorch.tables.formats import TYPED, WORKBOOKS, labelled, sheet_rows, typed_frame
 from pyorch.tables.opening import opened
 from pyorch.tables.spelling import decimal_mark, spell
-from pyorch.tables.table import Table, is_summary
+from pyorch.tables.table import Table
+from pyorch.tables.totals import refuse_totals
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS, MOST_BYTES = 5_000_000, 50_000, 250_000_000, 4 * 10**9
 _SMALLER = "Save only the columns and people that the analysis needs."
+# With more code pages to choose from, one accent in a table of numbers picks the wrong one.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _SAMPLE_ROWS, _TITLE_ROWS, _BLOCK_CELLS = 200, 30, 100_000
 
@@ -53,7 +56,9 @@ def fingerprint(table: "str | Path | pd.DataFrame") -> dict[str, str]:
 def read_table(path: Path, expected: Collection[str] = (), decimal: str | None = None) -> Table:
     """Read a file. `expected` column names help to tell the header from a title above it."""
     if path.suffix.lower() in TYPED:
-        return from_frame(typed_frame(path), path.name)
+        frame, labels = typed_frame(path)
+        plain = from_frame(frame, path.name).columns
+        return Table(path.name, [labelled(column, labels.get(column.name, {})) for column in plain])
     if path.suffix.lower() in WORKBOOKS:
         separator = ""
         cells = enumerate(sheet_rows(path, expected), 1)
@@ -84,9 +89,7 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
         for position, name in enumerate(header[:named])
         if name
     ]
-    first = columns[0].stored
-    if is_summary(first[-1]) and (totals := first == first[-1]).sum() == 1:
-        raise columns[0].error(totals, "a summary, not a person", ". Delete the row.")
+    refuse_totals(columns)
     return Table(path.name, columns)
 
 
@@ -99,15 +102,22 @@ def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Table:
         frame = frame.reset_index()
     rows = np.arange(1, len(frame) + 1)
 
-    columns = []
+    @cache
+    def table_decimal() -> str:
+        text = (column.stored[:_SAMPLE_ROWS] for column in columns if column.stored.dtype == object)
+        return decimal_mark(set(chain(*text))) or "."
+
+    columns: list[Column] = []
     for name, series in frame.items():
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
             cells = series.to_numpy()
+            if cells.dtype == np.float32:  # its 6.1 must equal a typed 6.1
+                cells = cells.astype(str).astype(float)
         else:
             cells = np.array([spell(value) for value in series], dtype=object)
             cells[series.isna().to_numpy()] = ""
         levels = [spell(v) for v in series.cat.categories] if series.dtype == "category" else None
-        columns.append(Column(source, str(name).strip(), cells, rows, levels=levels))
+        columns.append(Column(source, str(name).strip(), cells, rows, table_decimal, levels=levels))
     return Table(source, columns)
 
 
@@ -130,7 +140,7 @@ def _utf8(path: Path) -> bytes:
             size = max(size, len(content))
     if size > MOST_BYTES:
         raise InputError(f"{path.name} is over the limit of {MOST_BYTES // 10**9} GB. {_SMALLER}")
-    decoded = from_bytes(content).best()
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is not a text file. Give it the ending of its format.")
     return str(decoded).encode()

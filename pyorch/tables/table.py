@@ -9,6 +9,7 @@ import numpy as np
 
 from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.column import Column, fold
+from pyorch.tables.totals import is_summary
 
 MissingCodes = Sequence[str | float] | Mapping[str, Sequence[str | float]]
 
@@ -84,7 +85,7 @@ class Table:
         column = self[name]
         if not column.present.all():
             raise column.error(~column.present, "missing", ", and every row needs an id.")
-        totals = np.array(list(map(is_summary, column.cells)))
+        totals = np.array([is_summary(cell) for cell in column.cells])
         if totals.any():
             raise column.error(totals, "a summary, not a person", ". Delete the row.")
         counts = Counter(column.cells)
@@ -102,10 +103,6 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
         return [pattern]
     form = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(pattern)))))
     return [name for name in names if form.fullmatch(fold(name))]
-
-
-def is_summary(cell: str) -> bool:
-    return fold(cell).rstrip(":") in {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:

@@ -114,11 +114,12 @@ def test_units_alleles_and_order_do_not_matter(method, seed, scale, shift):
     assert (shift - found) * scale == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_resample_by_counts_is_a_resample_by_rows():
-    sample = halved(simulated(["male"], people=1000))
+@pytest.mark.parametrize(("people", "variants"), [(1000, 10), (40_000, 60)])
+def test_a_resample_by_counts_is_a_resample_by_rows(people, variants):
+    sample = halved(simulated(["male"], people=people, variants=variants))
     counts = sample.resample(np.random.default_rng(0))
-    assert counts[:500].sum() == counts[500:].sum() == 500
-    copied = sample.take(np.repeat(np.arange(1000), counts.astype(int)))
+    assert counts[: people // 2].sum() == counts[people // 2 :].sum() == people // 2
+    copied = sample.take(np.repeat(np.arange(people), counts.astype(int)))
     found = ClosedForm("2sls", sample, X).curves(counts[None], [np.random.default_rng(0)])[0]
     assert found == pytest.approx(ClosedForm("2sls", copied, X).curve())
 

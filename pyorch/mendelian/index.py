@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyorch.mendelian.algebra import inverse, redundant, whitener
+from pyorch.mendelian.algebra import least_squares, redundant, whitener
 from pyorch.mendelian.sample import Sample
 
 DEGREE = 5
 _WIDEST = 3.5  # SDs; a few people far out must not decide the higher powers
+_LARGE = 1_000_000  # cells
+_LOST = 1e-4  # a direction with less of its variance left in a resample is not refitted
 _DISTINCT = 1e-3  # the share of a power's variance that the lower ones must leave
 
 
@@ -22,27 +24,37 @@ class Index:
 
 
 class FirstStage:
+    """A resample's fit is a small correction to the whole sample's, on orthonormal columns.
+
+    That is well enough conditioned for single precision, which halves the time of a large one.
+    """
+
     def __init__(self, sample: Sample) -> None:
-        self._sample, self._covariates = sample, sample.f.shape[1]
-        first = sample.first
-        self._columns = np.column_stack([sample.f[first], sample.g[first], sample.x[first]])
-        design, f = self._columns[:, :-1], sample.f[first]
-        whole, own = (((a @ whitener(a.T @ a)) ** 2).sum(axis=1) for a in (design, f))
-        self._pull = (whole - own) / np.maximum(1 - whole + own, 1e-3)
+        self._sample, first = sample, sample.first
+        design, f = np.hstack([sample.f[first], sample.g[first]]), sample.f[first]
+        self._root = whitener(design.T @ design)
+        columns = design @ self._root
+        self._fit = columns.T @ sample.x[first]
+        leverage = np.einsum("ij,ij->i", columns, columns) - ((f @ whitener(f.T @ f)) ** 2).sum(1)
+        self._pull = leverage / np.maximum(1 - leverage, 1e-3)
+        self._left = sample.x[first] - columns @ self._fit
+        self._columns = columns.astype(np.float32 if columns.size > _LARGE else float, copy=False)
 
     def index(self, counts: np.ndarray) -> Index:
-        sample, p = self._sample, self._covariates
-        counts = counts[sample.first]
-        rows = np.flatnonzero(counts)
-        scaled = self._columns[rows]
-        scaled *= np.sqrt(counts[rows, None])
-        gram = scaled.T @ scaled
-        weights = inverse(gram[:-1, :-1]) @ gram[:-1, -1]
+        sample, first = self._sample, self._sample.first
+        counts, fit, p = counts[first], self._fit, sample.f.shape[1]
+        if (counts != 1).any():
+            rows, kind = np.flatnonzero(counts), self._columns.dtype
+            scaled, root = self._columns[rows], np.sqrt(counts[rows])
+            scaled *= root[:, None].astype(kind)
+            solver = whitener((scaled.T @ scaled).astype(float), _LOST)
+            fit = fit + solver @ (solver.T @ (scaled.T @ (root * self._left[rows]).astype(kind)))
+        weights = self._root @ fit
         score = sample.g @ weights[p:]
-        fitted = score - sample.f @ (inverse(gram[:p, :p]) @ gram[:p, p:-1] @ weights[p:])
-        residual = (sample.x - score - sample.f @ weights[:p])[sample.first]
+        fitted = score - sample.f @ least_squares(sample.f[first], score[first], counts)
+        residual = (sample.x - score - sample.f @ weights[:p])[first]
         held_out = fitted.copy()
-        held_out[sample.first] -= counts * self._pull * residual
+        held_out[first] -= counts * self._pull * residual
         return Index(fitted, held_out, residual)
 
 

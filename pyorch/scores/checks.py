@@ -7,7 +7,7 @@ import polars as pl
 
 from pyorch.errors import counted, listed
 from pyorch.reporting.privacy import shown_counts
-from pyorch.runs.run import Check
+from pyorch.runs.run import Check, doubt
 from pyorch.scores.genotypes import FEWEST_FOR_FREQUENCY, Genotypes
 from pyorch.scores.regions import lacks_lead, with_regions
 from pyorch.scores.settings import Settings
@@ -50,7 +50,7 @@ def score_checks(
             f"{top['effect_allele']} of {top['variant']} {verb} the trait."
         )
     checks = [
-        _check("Format", bool(notes), " ".join([read, *notes])),
+        doubt("Format", bool(notes), " ".join([read, *notes])),
         _matching(ledger, [each for each in (panel, cohort) if each]),
         _strand(ledger.kept, reasons, settings, layout.final),
         _frequencies(tables["frequencies"], frequency_pairs(tables["frequencies"], panel, cohort)),
@@ -64,10 +64,6 @@ def score_checks(
     elif ledger.kept["share"].is_not_null().any():
         checks.append(_whole_regions(ledger))
     return [check for check in (*checks, _calls(tables["scores"])) if check]
-
-
-def _check(name: str, doubtful: bool, message: str) -> Check:
-    return Check(name, "warn" if doubtful else "pass", message)
 
 
 def _matching(ledger: Ledger, sets: list[Genotypes]) -> Check:
@@ -85,14 +81,12 @@ def _matching(ledger: Ledger, sets: list[Genotypes]) -> Check:
             )
             doubtful |= names != ["X"]
         wanted = wanted.filter(pl.col("chromosome").is_in(each.chromosomes))
-    return _check(
-        "Matching", doubtful, message + " dropped.csv has the rest." * (shared < selected)
-    )
+    return doubt("Matching", doubtful, message + " dropped.csv has the rest." * (shared < selected))
 
 
 def _strand(used: pl.DataFrame, reasons: pl.Series, settings: Settings, final: bool) -> Check:
     if settings.same_strand:
-        return _check("Strand", False, "All files were taken to be on one strand, as you stated.")
+        return doubt("Strand", False, "All files were taken to be on one strand, as you stated.")
     flipped = used.select(pl.any_horizontal(pl.col("^.*flipped$")).sum()).item()
     settled, lost = used["ambiguous"].sum(), reasons.str.starts_with(AMBIGUOUS).sum()
     message = (
@@ -102,7 +96,7 @@ def _strand(used: pl.DataFrame, reasons: pl.Series, settings: Settings, final: b
     )
     if lost and not flipped:
         message += " If you know that all files are on one strand, --same-strand keeps them."
-    return _check("Strand", final and bool(lost), message)
+    return doubt("Strand", final and bool(lost), message)
 
 
 def frequency_pairs(
@@ -124,7 +118,7 @@ def _frequencies(table: pl.DataFrame, pairs: list[tuple[str, str]]) -> Check | N
     message = f"Allele frequencies differ by over {_FAR} for {', and for '.join(parts)}."
     if doubtful:
         message += " The ancestries may differ, and then so does LD."
-    return _check("Frequencies", doubtful, message) if parts else None
+    return doubt("Frequencies", doubtful, message) if parts else None
 
 
 def _signals(ledger: Ledger, settings: Settings) -> Check:
@@ -153,7 +147,7 @@ def _signals(ledger: Ledger, settings: Settings) -> Check:
         message += f" Only much weaker variants remain at {listed(weakened['place'].to_list(), 4)}."
     # In the tail, -log10 p is about proportional to the variance that a variant explains.
     captured = loci["best_used"].sum() / loci["best"].sum()  # type: ignore[operator]
-    return _check("Signals", captured < 0.9, message)
+    return doubt("Signals", captured < 0.9, message)
 
 
 def _unplaced_signals(ledger: Ledger, settings: Settings) -> Check:
@@ -166,7 +160,7 @@ def _unplaced_signals(ledger: Ledger, settings: Settings) -> Check:
             f"These have p below {settings.p_lead:g} and are in no score, strongest first: "
             f"{listed(names)}. The file has no positions to show whether a region covers them."
         )
-    return _check("Signals", bool(names), message)
+    return doubt("Signals", bool(names), message)
 
 
 def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, settings: Settings) -> Check:
@@ -187,7 +181,7 @@ def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, settings: Set
         )
     if small := panel_people < _SMALL_PANEL:
         message += f" A panel of fewer than {_SMALL_PANEL} people estimates LD poorly."
-    return _check(
+    return doubt(
         "LD", settings.keep_discordant or bool(discordant or masked) or small, message.strip()
     )
 
@@ -203,7 +197,7 @@ def _spread(regions: pl.DataFrame, people: int) -> Check:
             f"In {listed(names)}, the score's SD is over {limits}. Noise in the LD may dominate "
             "there: use --ld ridge, more --shrinkage, or a panel more like the cohort."
         )
-    return _check("Spread", bool(names), message)
+    return doubt("Spread", bool(names), message)
 
 
 def _whole_regions(ledger: Ledger) -> Check:
@@ -222,7 +216,7 @@ def _whole_regions(ledger: Ledger) -> Check:
             f"{counted(absent, 'absent variant')} counted as the panel's mean. Each region's score "
             "still correlates at least 0.86 with the whole one, if LD is as in the panel."
         )
-    return _check("Joint weights", bool(absent), message)
+    return doubt("Joint weights", bool(absent), message)
 
 
 def _calls(scores: pl.DataFrame) -> Check:
@@ -233,4 +227,4 @@ def _calls(scores: pl.DataFrame) -> Check:
             f"People with calls for under {LEAST_CALLED:.0%} of the variants have no scores: "
             f"{shown_counts([blank])[0]}. people.csv has each person's call rate."
         )
-    return _check("Calls", bool(blank), message)
+    return doubt("Calls", bool(blank), message)

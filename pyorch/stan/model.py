@@ -21,6 +21,7 @@ from pyorch.errors import ComputationError
 from pyorch.parallel import Workers
 from pyorch.stan.build import Program
 from pyorch.stan.draws import Draws, read_draws
+from pyorch.stan.splitting import GAIN
 
 # Initial values by parameter name. Stan draws those that are absent uniformly on (-2, 2), or
 # all of them within a given distance of 0.
@@ -54,7 +55,7 @@ class Model:
         self.program = program
         self.workers = workers
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
-        _write_json(self._folder / "data.json", data)
+        _write_json(self._folder / "data.json", {GAIN: 1, **data})  # `run` finds it by its place
 
     @cached_property
     def _data_digest(self) -> str:
@@ -101,14 +102,18 @@ class Model:
         init: Init,
         metric: np.ndarray | None = None,
         on_line: Callable[[str], None] | None = None,
+        gain: float = 1.0,
     ) -> tuple[Draws, np.ndarray | None]:
         """Any method, in CmdStan's own words. Also returns the metric if the method saved one.
 
-        `metric` is written to metric.json, for `method` to name.
+        `metric` is written to metric.json, for `method` to name. `gain` multiplies the gradient.
         """
         with self._call() as folder:
             if metric is not None:
                 _write_json(folder / "metric.json", {"inv_metric": metric})
+            if gain != 1:
+                data = (self._folder / "data.json").read_bytes()
+                (folder / "data.json").write_bytes(data.replace(b"1", repr(gain).encode(), 1))
             output = self._run(folder, method, seed, init, on_line=on_line)
             saved = folder / "output_metric.json"
             if saved.exists():
@@ -202,8 +207,9 @@ class Model:
         if init and isinstance(init, Mapping):
             _write_json(folder / "init.json", init)
         # Paths are relative, since CmdStan would split a user's own at a comma.
+        data = "data.json" if (folder / "data.json").exists() else "../data.json"
         arguments = (
-            f"{method} {start} data file=../data.json "
+            f"{method} {start} data file={data} "
             f"random seed={seed} output file=output.csv sig_figs={digits} "
             f"refresh={50 if on_line else 0} {output}"
         )
@@ -242,6 +248,11 @@ def _check_undisturbed(path: Path, status: int, lines: list[str]) -> None:
         raise ComputationError(
             f"Stan was stopped from outside, by {signal.Signals(-status).name}. If memory ran out, "
             "lower --jobs. The same command takes up from here."
+        )
+    if -status == signal.SIGILL:
+        raise ComputationError(
+            "Stan ran on a processor without the AVX2 instructions that it was compiled for. "
+            "Set PYORCH_PORTABLE=1, and repeat the command."
         )
     cut = -status == signal.SIGXFSZ or any("iostream error" in line for line in lines)
     if not status and path.exists() and path.stat().st_size:

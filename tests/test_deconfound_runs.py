@@ -118,7 +118,9 @@ def test_a_scores_average_is_the_mean_of_its_predictions_whatever_the_jobs(statu
     command += " --set measure_01=80"
     assert status(command) == 0 and "No factors were fitted" in capsys.readouterr().out
     assert status(command) == 0 and "already finished" in capsys.readouterr().err
-    assert status(f"{command} --jobs 1 --name one") == 0
+    assert status(f"{command} --jobs 1 --name one --no-report --missing-codes -9,-8") == 0
+    assert not (page := Path("reports/one.html")).exists()
+    assert status("report one") == 0 and "measure_02" in page.read_text()
     run = pyorch.load_run("t")
     assert run.table("settings").equals(pyorch.load_run("one").table("settings"))
     assert (run.results["people"], run.results["at_ceiling"]) == (400, 2)

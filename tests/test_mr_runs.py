@@ -164,6 +164,12 @@ def test_a_file_from_a_spreadsheet_gives_the_clean_result(clean, status):
     assert numbers(pyorch.load_run("t")) == pytest.approx(numbers(clean))
 
 
+def test_the_report_can_be_left_for_later():
+    run = mr(report=False)
+    assert not run.report_path.exists()
+    assert "Mendelian randomization" in pyorch.report(run).read_text()
+
+
 def test_instruments_are_joined_by_id(clean):
     scores = SMALL[["id", *VARIANTS]][::-1]
     people = SMALL.drop(columns=VARIANTS).rename(columns={"id": "person"})

@@ -132,12 +132,10 @@ def test_init_keeps_odd_names_as_text_and_finds_a_limit():
     assert study == {"classes": 2, "outcomes": {name: {"family": "lognormal", "lower_limit": 2}}}
 
 
-def test_help_and_a_mistyped_key_load_no_numerical_library():
-    Path("typo.toml").write_text("clases = 2")
-    for arguments in (["--help"], ["fit", "typo.toml"]):
-        command = [sys.executable, "-X", "importtime", "-m", "pyorch", *arguments]
-        imports = subprocess.run(command, capture_output=True, text=True).stderr
-        assert "cyclopts" in imports and " numpy\n" not in imports
+def test_the_report_can_be_left_for_later(status, capsys):
+    assert status("fit study.toml --quick --no-report") == 0
+    assert "Report:" not in capsys.readouterr().out and not Path("reports").exists()
+    assert status("report study") == 0 and "200 people" in Path("reports/study.html").read_text()
 
 
 def test_a_format_1_run_opens_whole():

@@ -2,20 +2,30 @@
 
 import os
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 from cyclopts import App, Parameter
 
 import pyorch
-from pyorch.cli.common import Common
+from pyorch.cli.common import (
+    Common,
+    Engine,
+    Jobs,
+    OutCsv,
+    OverwriteFile,
+    OverwriteRun,
+    Quiet,
+    RunName,
+    Seed,
+    Table,
+)
 from pyorch.cli.deconfound import deconfound, simulate
 from pyorch.cli.models import models
 from pyorch.cli.mr import mr, simulate_mr
 from pyorch.cli.network import graph, network, simulate_network
 from pyorch.cli.printing import print_table, summarise
 from pyorch.cli.score import score
-from pyorch.options import DRAWS, FigureFormat, Method
+from pyorch.options import FigureFormat
 
 app = App(
     name="pyorch",
@@ -28,33 +38,21 @@ app = App(
 )
 
 
-@Parameter(name="*")
-@dataclass
-class Engine:
-    method: Method = "laplace"
-    "How each start approximates the posterior."
-    starts: int | None = None
-    "Make exactly this many. By default, the search goes on until the best mode repeats."
-    draws: int = DRAWS
-    "Draws in each of the four chains, before any extension."
-
-
 @app.command(sort_key=1)
 def demo(*, common: Common | None = None) -> int:
     """Simulate a diabetes cohort of 5,998 in demo/, score its genotypes, and fit it."""
     common = common or Common()
-    common.name = common.name or "demo"
     return summarise(pyorch.demo(**vars(common)), common.quiet)
 
 
 @app.command(sort_key=2)
-def init(table: Path, /, *, out: Path = Path("study.toml"), overwrite: bool = False) -> None:
+def init(
+    table: Table, /, *, out: Path = Path("study.toml"), overwrite: OverwriteFile = False
+) -> None:
     """Write a commented study file from a table's columns.
 
     Args:
-        table: A CSV or TSV file with one row a person.
         out: Where to write the study file.
-        overwrite: Replace it if it exists.
     """
     written = pyorch.init(table, out, overwrite=overwrite)
     print(f"Wrote {written}. Check its outcomes and formulas, then run: pyorch fit {written}")
@@ -91,12 +89,12 @@ def predict(
     table: Path,
     /,
     *joined: Path,
-    out: Path,
+    out: OutCsv,
     intervals: bool = False,
-    seed: int = 1,
-    jobs: int | None = None,
-    overwrite: bool = False,
-    quiet: bool = False,
+    seed: Seed = 1,
+    jobs: Jobs = None,
+    overwrite: OverwriteFile = False,
+    quiet: Quiet = False,
 ) -> None:
     """Give new people their memberships and predicted outcomes, without refitting.
 
@@ -104,12 +102,7 @@ def predict(
         run: A name under runs/, a path, or a file from `pyorch export`.
         table: The people, with their covariates and any of their outcomes.
         joined: Further tables, if the study joins several.
-        out: The CSV file to write.
         intervals: Add a 95% prediction interval for each outcome.
-        seed: The seed of the intervals' simulation.
-        jobs: Cores to use. By default, all.
-        overwrite: Replace the file if it exists.
-        quiet: Print only errors.
     """
     pyorch.predict(
         run,
@@ -126,14 +119,14 @@ def predict(
 
 
 @app.command(sort_key=5)
-def export(run: str, /, *, out: Path, by_position: bool = False, overwrite: bool = False) -> None:
+def export(
+    run: RunName, /, *, out: Path, by_position: bool = False, overwrite: OverwriteFile = False
+) -> None:
     """Write a fit's model for another centre, a score's weights for plink2, or a network.
 
     Args:
-        run: A name under runs/, or a path.
         out: The file to write, with no person in it. For a network: .graphml, .dot or .txt.
         by_position: For a score, name variants by their place and alleles, and not by id.
-        overwrite: Replace it if it exists.
     """
     opened = pyorch.load_run(run)
     pyorch.export(opened, out, by_position=by_position, overwrite=overwrite)
@@ -160,15 +153,13 @@ simulate.command(simulate_mr, name="mr")
 
 @app.command(sort_key=6)
 def compare(
-    *runs: str, name: str | None = None, overwrite: bool = False, quiet: bool = False
+    *runs: str, name: str | None = None, overwrite: OverwriteRun = False, quiet: Quiet = False
 ) -> int:
     """Set runs side by side: evidence, LOO, memberships, estimates and starts.
 
     Args:
         runs: Two or more names under runs/, or paths.
         name: The comparison's name. By default, the runs' names joined by +.
-        overwrite: Replace a finished run of this name.
-        quiet: Print only errors and failed checks.
     """
     return summarise(pyorch.compare(*runs, name=name, overwrite=overwrite), quiet)
 
@@ -183,11 +174,10 @@ def runs() -> None:
 
 
 @app.command(sort_key=8)
-def report(run: str, /, *, figures: FigureFormat = "svg") -> None:
+def report(run: RunName, /, *, figures: FigureFormat = "svg") -> None:
     """Write a finished run's report again.
 
     Args:
-        run: A name under runs/, or a path.
         figures: Also save each figure in this format.
     """
     print(f"Report: {os.path.relpath(pyorch.report(run, figures=figures))}")
@@ -217,13 +207,8 @@ def sample(
 
 
 @app.command(sort_key=11)
-def setup(*, jobs: int | None = None, quiet: bool = False) -> None:
-    """Install CmdStan and its compiler if they are missing, and compile the models.
-
-    Args:
-        jobs: Cores to use. By default, all.
-        quiet: Print only errors.
-    """
+def setup(*, jobs: Jobs = None, quiet: Quiet = False) -> None:
+    """Install CmdStan and its compiler if they are missing, and compile the models."""
     home = pyorch.setup(jobs=jobs, quiet=quiet)
     if not quiet:
         print(f"Ready, with CmdStan at {home}")

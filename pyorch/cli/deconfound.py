@@ -6,7 +6,16 @@ from pathlib import Path
 from cyclopts import App
 
 import pyorch
-from pyorch.cli.common import Common
+from pyorch.cli.common import (
+    Common,
+    Covariates,
+    Id,
+    MissingCodes,
+    OutCsv,
+    OverwriteFile,
+    Seed,
+    Table,
+)
 from pyorch.cli.printing import summarise
 from pyorch.deconfounder.spec import Design, Family, Noise
 
@@ -14,19 +23,19 @@ simulate = App(name="simulate", help="Simulate data with a known answer.", sort_
 
 
 def deconfound(
-    table: Path,
+    table: Table,
     /,
     *,
     causes: str,
     outcome: str,
-    covariates: str = "1",
+    covariates: Covariates = "1",
     max: float | None = None,
     family: Family | None = None,
     factors: int | None = None,
     noise: Noise = "separate",
     set: list[str] | None = None,
-    id: str | None = None,
-    missing_codes: str = "",
+    id: Id = None,
+    missing_codes: MissingCodes = "",
     keep_outliers: bool = False,
     factor_model: str = "ppca",
     outcome_model: str = "beta_regression",
@@ -35,17 +44,13 @@ def deconfound(
     """Estimate many causes' effects on one outcome, allowing for hidden confounders.
 
     Args:
-        table: A CSV or TSV file with one row a person.
         causes: Their columns, between commas. In quotes, a star matches any text.
         outcome: Its column.
-        covariates: A formula for the confounders that were measured, such as "age + sex".
         max: The maximum of a score that starts at 0.
         family: By default, beta for a score or a proportion, binary for 0 and 1, or continuous.
         factors: How many hidden factors. By default, held-out fit chooses.
         noise: Whether each cause has its own noise level in the factor model.
         set: Values to give some causes for everyone, as in a=3500,b=1.5. It can be repeated.
-        id: The column that names people in the run folder. By default, their row numbers do.
-        missing_codes: Values that mean unknown in any column, such as -9999, between commas.
         keep_outliers: Fit people who have a gross outlier.
         factor_model: An edited copy of the shipped model.
         outcome_model: An edited copy of the shipped model.
@@ -76,21 +81,20 @@ def confounding(
     table: Path | None = None,
     /,
     *,
-    out: Path,
+    out: OutCsv,
     causes: str = "*",
     observed: str | None = None,
     design: Design = "common",
     family: Family = "beta",
     strength: float = 1.0,
     people: int = 2000,
-    seed: int = 1,
-    overwrite: bool = False,
+    seed: Seed = 1,
+    overwrite: OverwriteFile = False,
 ) -> None:
     """Write a table for `deconfound`, with the true effects beside it.
 
     Args:
         table: Real measures to build on. By default, 19 are invented.
-        out: The CSV file to write.
         causes: The table's columns of measures.
         observed: Its column for a measured confounder, such as age.
         design: The hidden confounder is one of four clusters of the measures (talk), a common cause
@@ -98,8 +102,6 @@ def confounding(
         family: The outcome is a score from 0 to 85, 0 or 1, or a number.
         strength: The variance that the confounder adds on the link scale, over the causes' own.
         people: How many, if the measures are invented.
-        seed: The same seed gives the same table.
-        overwrite: Replace the files if they exist.
     """
     frame, truth = pyorch.simulate_confounding(
         table,

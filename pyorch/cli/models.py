@@ -5,6 +5,7 @@ from pathlib import Path
 from cyclopts import App
 
 import pyorch
+from pyorch.cli.common import Jobs, OverwriteFile, Quiet
 from pyorch.cli.printing import print_table
 
 models = App(name="models", help="List, copy, diff and check Stan models.", sort_key=9)
@@ -18,13 +19,12 @@ def list_() -> None:
 
 
 @models.command(sort_key=2)
-def copy(model: str, /, out: Path, *, overwrite: bool = False) -> None:
+def copy(model: str, /, out: Path, *, overwrite: OverwriteFile = False) -> None:
     """Copy a model to edit.
 
     Args:
         model: A shipped model's name, such as mixture_of_experts, or a Stan file or a run.
         out: The new Stan file.
-        overwrite: Replace it if it exists.
     """
     pyorch.copy_model(model, out, overwrite=overwrite)
     print(f"Wrote {out}. Edit it, then run: pyorch models check {out}")
@@ -43,15 +43,13 @@ def diff(first: str, second: str | None = None, /) -> None:
 
 @models.command(sort_key=4)
 def check(
-    model: str, /, *, study: Path | None = None, jobs: int | None = None, quiet: bool = False
+    model: str, /, *, study: Path | None = None, jobs: Jobs = None, quiet: Quiet = False
 ) -> None:
     """Check an edited model's syntax, inputs and outputs, and its likelihood against its log_lik.
 
     Args:
         model: A Stan file, a shipped model's name or a run.
         study: The study to try it on, which is needed if the model takes added data.
-        jobs: Cores to use. By default, all.
-        quiet: Print only errors.
     """
     pyorch.check_model(model, study, jobs=jobs, quiet=quiet)
     if not quiet:

@@ -7,21 +7,31 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import pyorch
-from pyorch.cli.common import Codes, Common
+from pyorch.cli.common import (
+    Bootstrap,
+    Common,
+    Covariates,
+    Id,
+    MissingCodes,
+    OutCsv,
+    OverwriteFile,
+    Seed,
+    Table,
+)
 from pyorch.cli.printing import summarise
 from pyorch.mendelian.spec import Curve, Method, Scenario
 
 
 def mr(
-    table: Path,
+    table: Table,
     /,
     *,
     exposure: str,
     outcome: str,
     instruments: str,
-    covariates: str = "1",
+    covariates: Covariates = "1",
     method: Method = "spline",
-    bootstrap: int = 200,
+    bootstrap: Bootstrap = 200,
     level: float = 0.9,
     contrast: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
     by: str = "",
@@ -29,20 +39,17 @@ def mr(
     negative_controls: str = "",
     outcome_table: Path | None = None,
     join: list[str] | None = None,
-    id: str | None = None,
-    missing_codes: Codes = "",
+    id: Id = None,
+    missing_codes: MissingCodes = "",
     common: Common | None = None,
 ) -> int:
     """Estimate an exposure's causal curve by Mendelian randomization.
 
     Args:
-        table: A CSV or TSV file with one row a person.
         exposure: Its column.
         outcome: Its column, of numbers or of 0 and 1.
         instruments: Their columns, between commas. In quotes, a star matches any text.
-        covariates: A formula, such as "age + sex + pc1".
         method: How the curve is fitted. The last three need the neural extra.
-        bootstrap: How many resamples, or 0 for no intervals.
         level: That of the intervals and the band.
         contrast: Two exposures, from and to, as in 25:30. It can be repeated. By default, the
             quartiles.
@@ -51,8 +58,6 @@ def mr(
         negative_controls: Columns that the exposure cannot affect, between commas.
         outcome_table: A second sample, which has the outcome, the instruments and the covariates.
         join: A further table, or a run of `score`, to join by id. It can be repeated.
-        id: The column that names people.
-        missing_codes: Values that mean unknown in any column, such as -9, between commas.
     """
     common = common or Common()
     run = pyorch.mr(
@@ -79,7 +84,7 @@ def mr(
 
 def simulate_mr(
     *,
-    out: Path,
+    out: OutCsv,
     curve: Curve = "quadratic",
     scenario: Scenario = "talk",
     people: int = 10_000,
@@ -87,13 +92,12 @@ def simulate_mr(
     heritability: float = 0.5,
     confounding: float = 0.3,
     binary: bool = False,
-    seed: int = 1,
-    overwrite: bool = False,
+    seed: Seed = 1,
+    overwrite: OverwriteFile = False,
 ) -> None:
     """Write a table for `mr`, with the true curve beside it.
 
     Args:
-        out: The CSV file to write.
         curve: Zero, 0.4 x, 0.2 (x - 1)², max(x - 2, 0) or max(x - 0.5, 0).
         scenario: The errors are bivariate normal (talk), or the exposure's spread grows with its
             genetic score, or the confounding is curved, or the effect differs by sex (modifier).
@@ -102,8 +106,6 @@ def simulate_mr(
         heritability: The share of the exposure's variance that they explain.
         confounding: The correlation of the exposure's error with the outcome's.
         binary: Make the outcome 1 where it would be above 1, and otherwise 0.
-        seed: The same seed gives the same table.
-        overwrite: Replace the files if they exist.
     """
     pyorch.simulate_mr(
         curve=curve,

@@ -1,25 +1,37 @@
 """`pyorch network`, and the commands that question a learned network."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import pyorch
-from pyorch.cli.common import Codes, Common
+from pyorch.cli.common import (
+    Bootstrap,
+    Common,
+    MissingCodes,
+    OutCsv,
+    OverwriteFile,
+    RunName,
+    Seed,
+    Table,
+)
 from pyorch.cli.printing import summarise
 from pyorch.networks.spec import Method, Missing, Which
+
+WhichNetwork = Annotated[
+    Which, Parameter(help="The network of the stable edges, or the one fit to everyone.")
+]
 
 graph = App(name="graph", help="Ask about the network of a run.", sort_key=5.5)
 
 
 def network(
-    table: Path,
+    table: Table,
     /,
     *,
     method: Method = "order",
-    bootstrap: int = 200,
+    bootstrap: Bootstrap = 200,
     threshold: float = 0.85,
     columns: str = "*",
     exclude: str = "",
@@ -32,16 +44,13 @@ def network(
     tabu: int = 0,
     restarts: int | None = None,
     missing: Missing = "auto",
-    missing_codes: Codes = "",
-    report: Annotated[bool, Parameter(negative="--no-report")] = True,
+    missing_codes: MissingCodes = "",
     common: Common | None = None,
 ) -> int:
     """Learn a Bayesian network, and how stable each edge is.
 
     Args:
-        table: A CSV or TSV file with one row a person.
         method: Search over orders, hill climbing, climbing within PC's edges, or PC-stable.
-        bootstrap: How many resamples, or 0 for one fit.
         threshold: An edge is stable if it is in more than this share of them.
         columns: The variables, between commas. In quotes, a star matches any text.
         exclude: Columns to leave out.
@@ -54,8 +63,6 @@ def network(
         tabu: How many moves hill climbing makes past an optimum.
         restarts: How often the search starts again near its best graph.
         missing: Use complete rows, or impute. By default, impute if over a tenth would be lost.
-        missing_codes: Values that mean unknown in any column, such as -9, between commas.
-        report: Whether to write the report.
     """
     common = common or Common()
     run = pyorch.network(
@@ -75,14 +82,13 @@ def network(
         restarts=restarts,
         missing=missing,
         missing_codes=missing_codes,
-        report=report,
         **vars(common),
     )
     return summarise(run, common.quiet)
 
 
 @graph.command
-def blanket(run: str, node: str, /, *, which: Which = "stable") -> None:
+def blanket(run: RunName, node: str, /, *, which: WhichNetwork = "stable") -> None:
     """Print a node's Markov blanket, one name a line."""
     for name in pyorch.load_network(run, which).markov_blanket(node):
         print(name)
@@ -90,7 +96,7 @@ def blanket(run: str, node: str, /, *, which: Which = "stable") -> None:
 
 @graph.command
 def separated(
-    run: str, first: str, second: str, /, *, given: str = "", which: Which = "stable"
+    run: RunName, first: str, second: str, /, *, given: str = "", which: WhichNetwork = "stable"
 ) -> None:
     """Print yes if two nodes are d-separated, given others between commas, and otherwise no."""
     print("yes" if pyorch.load_network(run, which).d_separated(first, second, given) else "no")
@@ -102,30 +108,25 @@ def separated(
 
 
 @graph.command
-def distance(run: str, other: str, /, *, which: Which = "stable") -> None:
+def distance(run: RunName, other: RunName, /, *, which: WhichNetwork = "stable") -> None:
     """Print how many pairs of nodes are joined differently in two runs."""
     print(pyorch.load_network(run, which).distance(pyorch.load_network(other, which)))
 
 
 def simulate_network(
-    run: str,
+    run: RunName,
     /,
     *,
-    out: Path,
+    out: OutCsv,
     people: int = 1000,
-    which: Which = "stable",
-    seed: int = 1,
-    overwrite: bool = False,
+    which: WhichNetwork = "stable",
+    seed: Seed = 1,
+    overwrite: OverwriteFile = False,
 ) -> None:
     """Write a table drawn from the network of a run.
 
     Args:
-        run: A name under runs/, or a path.
-        out: The CSV file to write.
         people: How many.
-        which: The network of the stable edges, or the one fit to everyone.
-        seed: The same seed gives the same table.
-        overwrite: Replace the file if it exists.
     """
     from pyorch.runs.output import replacing
     from pyorch.tables.writer import write_csv

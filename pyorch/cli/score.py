@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import pyorch
 from pyorch.cli.common import Common
 from pyorch.cli.printing import summarise
-from pyorch.scores.settings import Settings
+from pyorch.scores.spec import Spec
 
 Files = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -20,8 +20,7 @@ def score(
     genotypes: Files = None,
     weights: str | None = None,
     columns: str | None = None,
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
-    no_report: bool = False,
+    spec: Annotated[Spec | None, Parameter(name="*")] = None,
     common: Common | None = None,
 ) -> int:
     """Compute a genotypic risk score for each associated region, and their total.
@@ -33,17 +32,15 @@ def score(
         weights: In place of --sumstats and --panel: an earlier run, its weights.csv, or a PGS
             Catalog file.
         columns: For an unknown format, such as variant=SNP,effect_allele=A2,beta=B,p=P.
-        no_report: Leave the report for `pyorch report` to write later.
     """
     common = common or Common()
-    options = vars(settings or Settings()) | vars(common)
+    options = vars(spec or Spec()) | vars(common)
     run = pyorch.score(
         sumstats,
         panel,
         genotypes,
         weights=weights,
         columns=columns,
-        report=not no_report,
         **options,
     )
     return summarise(run, common.quiet)

@@ -34,6 +34,7 @@ def deconfound(
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -43,14 +44,14 @@ def deconfound(
         table: A file or a DataFrame, with one row a person.
         causes: Their columns, as a list or between commas. A * matches any text.
         outcome: Its column.
-        covariates: A formula for the confounders that were measured.
+        covariates: A formula for what to adjust for, such as "age + sex".
         max: The maximum of a score that starts at 0.
         family: By default, beta for a score or a proportion, binary for 0 and 1, or continuous.
         factors: How many. By default, held-out fit chooses.
         noise: Whether each cause has its own noise level in the factor model.
         set: Values to give some causes for everyone, as a mapping or "a=1,b=2", or a list of them.
-        id: The column that names people in the run folder. By default, their row numbers do.
-        missing_codes: Values that mean unknown in any column, such as -9999, between commas.
+        id: The column that names people. By default, their row numbers do.
+        missing_codes: Values that mean unknown in any column, such as -9, between commas.
         keep_outliers: Fit people who have a gross outlier.
         factor_model: An edited copy of ppca_v1.stan.
         outcome_model: An edited copy of beta_regression_v1.stan.
@@ -101,10 +102,11 @@ def deconfound(
 
         return run_stages(draft, cohort, sources, workers, timings)
 
-    def report(run: Run) -> None:
-        from pyorch.deconfounder.report import write_deconfound_report
+    name, writer = name or name_from(table, "deconfound"), _write_report if report else None
+    return carry_out(name, identity, overwrite, workers, timings, stages, writer)
 
-        write_deconfound_report(run)
 
-    name = name or name_from(table, "deconfound")
-    return carry_out(name, identity, overwrite, workers, timings, stages, report)
+def _write_report(run: Run) -> None:
+    from pyorch.deconfounder.report import write_report
+
+    write_report(run)

@@ -43,7 +43,7 @@ _ASSUMPTIONS = {
 }
 
 
-def write_deconfound_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     effects, causes = run.table("effects"), run.results["causes"]
     adjusted = effects[effects["method"] == "adjusted"].set_index("cause")
     strength = (effects["mean"] / effects["sd"])[effects["method"] == "adjusted"].abs()

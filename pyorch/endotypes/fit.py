@@ -17,16 +17,17 @@ def fit(
     study: str | Path | Mapping[str, Any],
     data: "pd.DataFrame | None" = None,
     *,
-    name: str | None = None,
     method: Method = "laplace",
     starts: int | None = None,
     draws: int = DRAWS,
     model: str | Path | None = None,
     quick: bool = False,
     stability: bool = False,
+    name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -35,16 +36,17 @@ def fit(
     Args:
         study: A study file, or a mapping with the same keys.
         data: A table to use in place of the study's first.
-        name: The run's name. By default, the study file's.
         method: How each start approximates the posterior.
         starts: Make exactly this many. By default, 20 and then more until the best mode repeats.
         draws: Draws in each of the four chains, before any extension.
         model: An edited copy of the Stan model, or the name of a shipped one.
         quick: Correct the mode's Gaussian by importance sampling, and run HMC only if that fails.
         stability: Also refit with resampled people, without each outcome, and with other priors.
+        name: The run's name. By default, the study file's.
         seed: The same seed gives the same tables, whatever `jobs` is.
         jobs: Cores to use. By default, all that this process may use.
         scheduler: The address of a Dask scheduler, whose workers then do the heavy steps.
+        report: Whether to write the report now. `pyorch.report` can write it later.
         overwrite: Replace a finished run of this name, once the new one has finished.
         quiet: Show no progress.
 
@@ -93,12 +95,14 @@ def fit(
 
         return run_stages(draft, cohort, unseen, source, workers, timings)
 
-    def report(run: Run) -> None:
-        from pyorch.endotypes.report import write_report
+    writer = _write_report if report else None
+    return carry_out(name, identity, overwrite, workers, timings, stages, writer)
 
-        write_report(run)
 
-    return carry_out(name, identity, overwrite, workers, timings, stages, report)
+def _write_report(run: Run) -> None:
+    from pyorch.endotypes.report import write_report
+
+    write_report(run)
 
 
 def _hashes(study: Study, folder: Path, frame: "pd.DataFrame | None") -> list[dict[str, str]]:

@@ -38,6 +38,7 @@ def mr(
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -48,9 +49,9 @@ def mr(
         exposure: Its column.
         outcome: Its column, of numbers or of 0 and 1.
         instruments: Their columns, as a list or between commas. A * matches any text.
-        covariates: A formula, such as "age + sex + pc1".
+        covariates: A formula for what to adjust for, such as "age + sex".
         method: How the curve is fitted. The last three need the neural extra.
-        bootstrap: How many resamples, or 0 for no intervals.
+        bootstrap: How many resamples, or 0 for one fit alone.
         level: That of the intervals and the band.
         contrast: Two exposures, from and to, as a pair or "25:30", or a list of them. By default,
             the quartiles.
@@ -59,7 +60,7 @@ def mr(
         negative_controls: Columns that the exposure cannot affect, such as age and sex.
         outcome_table: A second sample, which has the outcome, the instruments and the covariates.
         join: A further table, a run of `score`, or a list of them, to join by `id`.
-        id: The column that names people.
+        id: The column that names people. By default, their row numbers do.
         missing_codes: Values that mean unknown in any column, such as -9, between commas.
         name: The run's name. By default, the table's.
 
@@ -116,13 +117,14 @@ def mr(
 
         return run_stages(draft, cohort, workers, timings)
 
-    def report(run: Run) -> None:
-        from pyorch.mendelian.report import write_mr_report
+    name, writer = name or name_from(table, "mr"), _write_report if report else None
+    return carry_out(name, identity, overwrite, workers, timings, stages, writer)
 
-        write_mr_report(run)
 
-    name = name or name_from(table, "mr")
-    return carry_out(name, identity, overwrite, workers, timings, stages, report)
+def _write_report(run: Run) -> None:
+    from pyorch.mendelian.report import write_report
+
+    write_report(run)
 
 
 def _scores(source: "Source | Run") -> Source:

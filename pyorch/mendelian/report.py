@@ -29,7 +29,7 @@ _TESTS = {
 Parts = list[str | Plot | Grid]
 
 
-def write_mr_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     sections = [
         *([_curve(run)] if "curve" in run.tables else []),
         _effects(run),

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from pyorch.errors import counted, listed
+from pyorch.networks.cohort import MOST_LOST, Variables
 from pyorch.networks.independence import MOST_TESTS
 from pyorch.networks.learning import Learned
 from pyorch.networks.model import Network
 from pyorch.networks.spec import Spec
-from pyorch.networks.variables import MOST_LOST, Variables
 from pyorch.reporting.privacy import shown_counts
 from pyorch.runs.run import Check, doubt
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pyorch.errors import InputError, suggestion
+from pyorch.networks.cohort import Variables
 from pyorch.networks.spec import Spec
-from pyorch.networks.variables import Variables
 from pyorch.tables.column import fold
 from pyorch.tables.reader import open_table
 from pyorch.tables.table import matching

@@ -1,7 +1,7 @@
 """`pyorch network`: check the inputs, claim a run, and write it with its report."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,11 +33,11 @@ def network(
     restarts: int | None = None,
     missing: Missing = "auto",
     missing_codes: str | Sequence[str | float] = (),
-    report: bool = True,
     name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -46,7 +46,7 @@ def network(
     Args:
         table: A file or a DataFrame, with one row a person.
         method: Search over orders, hill climbing, climbing within PC's edges, or PC-stable.
-        bootstrap: How many resamples, or 0 for one fit.
+        bootstrap: How many resamples, or 0 for one fit alone.
         threshold: An edge is stable if it is in more than this share of them.
         columns: The variables, as a list or between commas. A * matches any text.
         exclude: Columns to leave out.
@@ -60,27 +60,17 @@ def network(
         restarts: How often the search starts again near its best graph.
         missing: Use complete rows, or impute. By default, impute if over a tenth would be lost.
         missing_codes: Values that mean unknown in any column, such as -9, between commas.
-        report: Whether to write the report. `pyorch.report` can do so later.
         name: The run's name. By default, the table's.
 
     The other arguments are those of `fit`.
     """
     check_options(seed=seed, jobs=jobs)
-    # Imported in this order so that each kind of mistake is reported before heavier code loads.
-    from pyorch.networks.lists import constraints, parse_arcs
-    from pyorch.networks.variables import read_variables
-    from pyorch.parallel import Workers
-    from pyorch.runs.draft import Draft, Timings, carry_out, timed
-    from pyorch.tables.reader import fingerprint, open_table
-
     spec = Spec(
         columns=column_list(columns),
         exclude=column_list(exclude),
         discrete=column_list(discrete),
         continuous=column_list(continuous),
         tiers=[column_list(one) for one in ([tier] if isinstance(tier, str) else tier)],
-        blacklist=parse_arcs(blacklist, "--blacklist"),
-        whitelist=parse_arcs(whitelist, "--whitelist"),
         method=method,
         bootstrap=bootstrap,
         threshold=threshold,
@@ -90,9 +80,19 @@ def network(
         missing=missing,
         missing_codes=column_list(missing_codes),
     )
+
+    # Imported in this order so that each kind of mistake is reported before heavier code loads.
+    from pyorch.networks.cohort import prepare
+    from pyorch.networks.lists import constraints, parse_arcs
+    from pyorch.parallel import Workers
+    from pyorch.runs.draft import Draft, Timings, carry_out, timed
+    from pyorch.tables.reader import fingerprint, open_table
+
+    black, white = parse_arcs(blacklist, "--blacklist"), parse_arcs(whitelist, "--whitelist")
+    spec = replace(spec, blacklist=black, whitelist=white)
     timings: Timings = {}
     with timed(timings, "prepare"):
-        variables = read_variables(open_table(table, [*spec.columns, *spec.exclude]), spec)
+        variables = prepare(open_table(table, [*spec.columns, *spec.exclude]), spec)
         known = constraints(variables, spec)
     identity = {
         "analysis": "network",
@@ -108,10 +108,11 @@ def network(
 
         return run_stages(draft, variables, Knowledge(*known), spec, workers, timings)
 
-    def write(run: Run) -> None:
-        from pyorch.networks.report import write_network_report
-
-        write_network_report(run)
-
-    name, writer = name or name_from(table, "network"), write if report else None
+    name, writer = name or name_from(table, "network"), _write_report if report else None
     return carry_out(name, identity, overwrite, workers, timings, stages, writer)
+
+
+def _write_report(run: Run) -> None:
+    from pyorch.networks.report import write_report
+
+    write_report(run)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from pyorch.errors import InputError
 from pyorch.networks import doubts, record
+from pyorch.networks.cohort import Variables
 from pyorch.networks.graphs import extension
 from pyorch.networks.imputing import first_guess, imputed
 from pyorch.networks.knowledge import Knowledge
@@ -18,7 +19,6 @@ from pyorch.networks.likelihood import IMPOSSIBLE, node_scores, prepared
 from pyorch.networks.local import fit_locals
 from pyorch.networks.model import Network
 from pyorch.networks.spec import Method, Spec
-from pyorch.networks.variables import Variables
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed, write_json
 from pyorch.runs.run import Run

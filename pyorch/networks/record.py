@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from pyorch.networks.cohort import Variables
 from pyorch.networks.knowledge import Knowledge
 from pyorch.networks.learning import Learned, Votes
 from pyorch.networks.likelihood import IMPOSSIBLE, Data, node_scores
 from pyorch.networks.model import Network, arcs_table, distance, edges
 from pyorch.networks.partial import CORRELATION, OVERLAP, overlap, partial_correlations
-from pyorch.networks.variables import Variables
 
 
 def stable_arcs(network: Network, votes: Votes | None, knowledge: Knowledge) -> pd.DataFrame:

@@ -41,7 +41,7 @@ _ASSUMPTIONS = [
 ]
 
 
-def write_network_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     nodes, arcs = run.table("nodes"), run.table("arcs")
     nodes["label"] = labels(list(nodes["node"]))
     sections = [

@@ -9,7 +9,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from pyorch.reporting.theme import GREY, PALE, colour, row_of_panels, short
-from pyorch.scores.checks import SIDES
+from pyorch.scores.doubts import SIDES
 from pyorch.scores.statistics import SKYLINE_BIN
 from pyorch.scores.variants import X, chromosome_numbers
 

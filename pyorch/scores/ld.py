@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyorch.scores.settings import Ld
+from pyorch.scores.spec import Ld
 
 _RANK_TOLERANCE = 1e-10  # of the largest eigenvalue
 _SLACK = 0.02  # the share of a variant that a panel cannot vouch for, however strong the LD

@@ -10,7 +10,7 @@ from pyorch.scores import strand
 from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.genotypes.source import Wanted
 from pyorch.scores.mismatch import check_match_rate
-from pyorch.scores.settings import Settings
+from pyorch.scores.spec import Spec
 from pyorch.scores.variants import Ledger, other_strand
 
 LEAST_CALL_RATE = 0.9
@@ -40,7 +40,7 @@ class Matcher:
 
     genotypes: Genotypes
     reference: str
-    settings: Settings
+    spec: Spec
     final: bool
     joint: bool
     scratch: Path
@@ -53,7 +53,7 @@ class Matcher:
         """
         role, sought = self.genotypes.role, ledger.kept
         located = self._located(sought)
-        pairs = _oriented(located, self.settings.same_strand)
+        pairs = _oriented(located, self.spec.same_strand)
         check_match_rate(self, sought, located, pairs)
         ledger.keep(located, f"not in the {role}")
         ledger.keep(pairs, f"other alleles in the {role}")
@@ -80,7 +80,7 @@ class Matcher:
     def _located(self, variants: pl.DataFrame) -> pl.DataFrame:
         """Each variant beside each record at its site or, if it has none, with its name."""
         unplaced = pl.col("site").is_null()
-        if self.settings.match == "id":
+        if self.spec.match == "id":
             unplaced |= pl.col("lookup").is_not_null()
         by_site, by_name = variants.filter(~unplaced), variants.filter(unplaced)
         wanted = Wanted(by_site["site"], by_name["lookup"].drop_nulls())

@@ -23,7 +23,7 @@ def check_match_rate(
         # Regions stand alone, so genotypes for some chromosomes give those chromosomes' scores.
         here = pl.col("chromosome").is_in(genotypes.chromosomes).fill_null(True)
         sought = sought.filter(here | pl.col("line").is_in(matched["line"].implode()))
-    least = matcher.settings.least_match(matcher.final)
+    least = matcher.spec.least_match(matcher.final)
     if found and found >= least * sought.height:
         return
     raise InputError(
@@ -47,7 +47,7 @@ def _cause(
             "Check the allele columns, and that both files spell alleles as letters."
         )
     lost = sought.filter(~pl.col("line").is_in(located["line"].implode()))
-    if matcher.settings.match == "id" or lost["site"].is_null().all():
+    if matcher.spec.match == "id" or lost["site"].is_null().all():
         return (
             "They were sought by name, so both files must name variants alike, as by rsID. If they "
             f"do, lower --min-match from {least:g}."

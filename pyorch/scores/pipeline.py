@@ -2,40 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from pyorch.errors import InputError
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed
 from pyorch.runs.run import Run
-from pyorch.scores.checks import frequency_pairs, score_checks
-from pyorch.scores.genotypes import Genotypes
-from pyorch.scores.layouts import Layout
+from pyorch.scores import doubts
+from pyorch.scores.inputs import Inputs
 from pyorch.scores.matching import Matcher
 from pyorch.scores.record import result_tables
-from pyorch.scores.settings import Settings
+from pyorch.scores.spec import Spec
 from pyorch.scores.statistics import read_statistics
 from pyorch.scores.strand import PANEL
 from pyorch.scores.sums import weighted_sums
 from pyorch.scores.variants import Ledger
 from pyorch.scores.weights import keep_whole_regions, solve_regions
-from pyorch.tables.stream import Stream
 
 
-@dataclass(frozen=True)
-class Inputs:
-    stream: Stream
-    layout: Layout
-    mapping: dict[str, str]
-    panel: Genotypes | None  # none for final weights
-    cohort: Genotypes
-
-
-def run_stages(
-    draft: Draft, inputs: Inputs, settings: Settings, workers: Workers, timings: Timings
-) -> Run:
+@threadpool_limits.wrap(limits=1)
+def run_stages(draft: Draft, inputs: Inputs, spec: Spec, workers: Workers, timings: Timings) -> Run:
     @contextmanager
     def stage(name: str, label: str) -> Iterator[None]:
         with timed(timings, name), workers.progress.bar(label):
@@ -43,23 +31,21 @@ def run_stages(
 
     panel, cohort = inputs.panel, inputs.cohort
     with stage("select", "Reading the statistics"):
-        statistics = read_statistics(
-            inputs.stream, inputs.layout, inputs.mapping, settings.p_variant
-        )
+        statistics = read_statistics(inputs.stream, inputs.layout, inputs.mapping, spec.p_variant)
         ledger = Ledger(statistics.selected)
-        _drop_unusable(ledger, statistics.source, settings)
+        _drop_unusable(ledger, statistics.source, spec)
     with stage("match", "Matching alleles"):
         reference, final = statistics.source, panel is None
         joint = not final or ledger.kept["share"].is_not_null().any()
         if panel:
-            Matcher(panel, reference, settings, final, joint, draft.scratch).match(ledger)
+            Matcher(panel, reference, spec, final, joint, draft.scratch).match(ledger)
             _set_panel_aside(ledger)
             reference = PANEL
-        Matcher(cohort, reference, settings, final, joint, draft.scratch).match(ledger)
+        Matcher(cohort, reference, spec, final, joint, draft.scratch).match(ledger)
         ledger.end_step("in the cohort")
     if panel:
         with stage("solve", "Solving each region's LD"):
-            solve_regions(ledger, panel, settings)
+            solve_regions(ledger, panel, spec)
     else:
         keep_whole_regions(ledger)
     with stage("sum", "Scoring the cohort"):
@@ -67,7 +53,7 @@ def run_stages(
     with stage("write", "Writing the tables"):
         tables = result_tables(statistics, ledger, sums, cohort.people)
         draft.write_frames(tables)
-        checks = score_checks(statistics, ledger, tables, panel, cohort, settings)
+        checks = doubts.checks(statistics, ledger, tables, panel, cohort, spec)
     results = {
         "people": len(cohort.people),
         "panel_people": panel and len(panel.people),
@@ -77,13 +63,13 @@ def run_stages(
         "selected": ledger.selected.height,
         "variants": ledger.kept.height,
         "regions": len(sums.regions) if joint else 0,
-        "frequency_pairs": frequency_pairs(tables["frequencies"], panel, cohort),
+        "frequency_pairs": doubts.frequency_pairs(tables["frequencies"], panel, cohort),
         "ids_unique": not ledger.kept["shared_id"].any(),
     }
     return draft.finish(checks, results, timings)
 
 
-def _drop_unusable(ledger: Ledger, source: str, settings: Settings) -> None:
+def _drop_unusable(ledger: Ledger, source: str, spec: Spec) -> None:
     ledger.kept = ledger.kept.with_columns(lookup="source_id", given_frequency="frequency")
     effect = pl.col("beta")
     if "z" in ledger.kept.columns:
@@ -94,7 +80,7 @@ def _drop_unusable(ledger: Ledger, source: str, settings: Settings) -> None:
     )
     ledger.drop(~effect.is_finite().fill_null(False), "no finite effect")
     ledger.drop(pl.col("site").is_null() & pl.col("lookup").is_null(), "no position and no name")
-    if settings.match == "position":
+    if spec.match == "position":
         ledger.drop(pl.col("chromosome") == 0, "not on chromosomes 1 to 22 or X")
     ledger.end_step("readable")
     if ledger.kept.is_empty():

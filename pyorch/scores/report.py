@@ -9,7 +9,7 @@ import polars as pl
 from pyorch.errors import counted
 from pyorch.options import FigureFormat
 from pyorch.reporting.numbers import number
-from pyorch.reporting.page import Grid, Plot, Section, write_page
+from pyorch.reporting.page import Grid, Plot, Section, warning_notice, write_page
 from pyorch.reporting.privacy import SMALLEST_COUNT
 from pyorch.runs.run import Run
 from pyorch.scores import figures as draw
@@ -24,7 +24,7 @@ _METHODS = {
 }
 
 
-def write_score_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     regions, shapes = run.frame("regions"), run.frame("distributions")
     solved = "manhattan" in run.tables
     sections = [
@@ -69,9 +69,7 @@ def _finding(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> 
         )
     else:
         finding.append("The weights were applied as they are, with no further adjustment for LD.")
-    if doubts := [check.name for check in run.checks if check.status == "warn"]:
-        finding.append(f"Before you use the scores, read the warnings below: {', '.join(doubts)}.")
-    return finding
+    return [*finding, *warning_notice(run)]
 
 
 def _regions(run: Run, regions: pl.DataFrame, solved: bool, described: bool) -> Section:

@@ -9,7 +9,7 @@ from pyorch.errors import InputError
 from pyorch.scores import ld
 from pyorch.scores.genotypes import Genotypes
 from pyorch.scores.regions import lacks_lead, with_regions
-from pyorch.scores.settings import Settings
+from pyorch.scores.spec import Spec
 from pyorch.scores.variants import Ledger
 
 DISCORDANT = "its effect disagrees with the panel's LD"
@@ -20,16 +20,16 @@ MOST_LD_CELLS = 100_000_000  # a region's variants times the panel's people
 MOST_LD_RANK = 8000
 
 
-def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
+def solve_regions(ledger: Ledger, panel: Genotypes, spec: Spec) -> None:
     """Give each kept variant a `region` and a `weight`, and columns that describe both.
 
     The variants carry the panel's record and sign under names that start with `panel_`.
     """
-    weak = f"no variant in its region has p below {settings.p_lead:g}"
-    ledger.kept = with_regions(ledger.kept, settings.gap)
-    ledger.drop(lacks_lead(settings.p_lead), weak)
+    weak = f"no variant in its region has p below {spec.p_lead:g}"
+    ledger.kept = with_regions(ledger.kept, spec.gap)
+    ledger.drop(lacks_lead(spec.p_lead), weak)
     ledger.end_step("in a region")
-    sizes = _sizes(ledger, panel, settings)
+    sizes = _sizes(ledger, panel, spec)
     variants = ledger.kept
     sign, z = variants["panel_sign"].to_numpy(), _z(variants)
     beta, n = variants["beta"].to_numpy(writable=True), variants["n"].to_numpy()
@@ -40,10 +40,8 @@ def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
         own = slice(start, start := start + len(dosages))
         if (unscaled := np.isnan(beta[own])).any():  # only z is given: the unit is the trait's SD
             beta[own][unscaled] = (z[own] / np.sqrt(n[own]) / dosages.std(axis=1))[unscaled]
-        checked = None if settings.keep_discordant else z[own]
-        solutions.append(
-            ld.solve(dosages, sign[own] * beta[own], checked, settings.ld, settings.amount)
-        )
+        checked = None if spec.keep_discordant else z[own]
+        solutions.append(ld.solve(dosages, sign[own] * beta[own], checked, spec.ld, spec.amount))
 
     def each(name: str) -> np.ndarray:
         values = [getattr(solution, name) for solution in solutions]
@@ -62,8 +60,8 @@ def solve_regions(ledger: Ledger, panel: Genotypes, settings: Settings) -> None:
             "the effect allele, or have lost their signs. Or the panel is of another ancestry."
         )
     ledger.drop(pl.Series(discordant), DISCORDANT)
-    ledger.drop(lacks_lead(settings.p_lead), weak)
-    _check_any(ledger, settings)
+    ledger.drop(lacks_lead(spec.p_lead), weak)
+    _check_any(ledger, spec)
     ledger.kept = _for_plink(ledger.kept.with_columns(offset=0.0)).with_columns(offset=0.0)
 
 
@@ -107,16 +105,16 @@ def _for_plink(variants: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _check_any(ledger: Ledger, settings: Settings) -> None:
+def _check_any(ledger: Ledger, spec: Spec) -> None:
     if ledger.kept.is_empty():
         raise InputError(
-            f"No variant with p below {settings.p_lead:g} is left to lead a region. Dropped: "
+            f"No variant with p below {spec.p_lead:g} is left to lead a region. Dropped: "
             f"{ledger.summary()}. --p-lead sets that bar."
         )
 
 
-def _sizes(ledger: Ledger, panel: Genotypes, settings: Settings) -> np.ndarray:
-    _check_any(ledger, settings)
+def _sizes(ledger: Ledger, panel: Genotypes, spec: Spec) -> np.ndarray:
+    _check_any(ledger, spec)
     runs = ledger.kept["region"].rle().struct.unnest()
     (size, name), people = runs.sort("len").row(-1), len(panel.people)
     if runs.height > MOST_REGIONS:

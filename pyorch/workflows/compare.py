@@ -13,7 +13,7 @@ from pyorch.errors import InputError, listed
 from pyorch.runs.draft import Timings, claim, timed
 from pyorch.runs.run import Check, Run, load_run
 from pyorch.stan.importance import total
-from pyorch.workflows.compare_report import write_compare_report
+from pyorch.workflows.compare_report import write_report
 from pyorch.workflows.correspondence import estimates_table, shared_memberships, starts_tables
 
 MOST_RUNS = 12
@@ -51,7 +51,7 @@ def compare(*runs: str | Path | Run, name: str | None = None, overwrite: bool = 
                     }
                 )
             claimed = claimed.finish(_checks(table), {"runs": list(labelled)}, timings)
-        write_compare_report(claimed)
+        write_report(claimed)
         return claimed
 
 

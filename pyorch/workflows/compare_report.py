@@ -19,7 +19,7 @@ _MOST_CROSSED = 6
 _MOST_ESTIMATES = 400
 
 
-def write_compare_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     sections = [
         _runs(run),
         *([_starts(run)] if "heat_map" in run.tables else []),

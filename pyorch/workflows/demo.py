@@ -16,10 +16,11 @@ _TRAITS = ("t1d", "t2d")
 
 def demo(
     *,
-    name: str = "demo",
+    name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -28,20 +29,26 @@ def demo(
     The files are always the same. The scores are the runs NAME_t1d and NAME_t2d, and the fit is
     returned. The arguments are those of `fit`.
     """
-    study = write_demo(FOLDER, name, overwrite, quiet)
+    name = name or "demo"
+    study = write_demo(FOLDER, name, overwrite, quiet, report)
     return fit(
         study,
         name=name,
         seed=seed,
         jobs=jobs,
         scheduler=scheduler,
+        report=report,
         overwrite=overwrite,
         quiet=quiet,
     )
 
 
 def write_demo(
-    folder: Path, name: str = "demo", overwrite: bool = False, quiet: bool = True
+    folder: Path,
+    name: str = "demo",
+    overwrite: bool = False,
+    quiet: bool = True,
+    report: bool = True,
 ) -> Path:
     """Write the demo's files, and return the study file's path.
 
@@ -56,9 +63,10 @@ def write_demo(
     scores = {}
     for trait in _TRAITS:
         inputs = folder / f"{trait}_gwas.tsv", folder / "panel.bed", folder / "genotypes.bed"
-        run = score(*inputs, name=f"{name}_{trait}", overwrite=overwrite, quiet=True)
+        run = score(*inputs, name=f"{name}_{trait}", report=report, overwrite=overwrite, quiet=True)
         regions = run.results["regions"]
-        Progress(quiet).say(f"{trait}_score sums {regions} regions: see reports/{run.name}.html")
+        where = f"reports/{run.name}.html" if report else f"runs/{run.name}"
+        Progress(quiet).say(f"{trait}_score sums {regions} regions: see {where}")
         total = run.table("scores").set_index("id")["total"]
         scores[f"{trait}_score"] = ((total - total.mean()) / total.std()).round(3)
     cohort = simulate_cohort(scores=scores)

@@ -8,14 +8,14 @@ from pyorch.errors import InputError
 from pyorch.options import FigureFormat, check_options
 from pyorch.runs.run import RUNS, Run, load_run
 
-_WRITERS = {
-    "endotypes": ("endotypes.report", "write_report"),
-    "score": ("scores.report", "write_score_report"),
-    "deconfound": ("deconfounder.report", "write_deconfound_report"),
-    "mr": ("mendelian.report", "write_mr_report"),
-    "network": ("networks.report", "write_network_report"),
-    "sample": ("workflows.sample_report", "write_sample_report"),
-    "compare": ("workflows.compare_report", "write_compare_report"),
+_REPORTS = {  # the module whose write_report serves each analysis
+    "endotypes": "endotypes.report",
+    "score": "scores.report",
+    "deconfound": "deconfounder.report",
+    "mr": "mendelian.report",
+    "network": "networks.report",
+    "sample": "workflows.sample_report",
+    "compare": "workflows.compare_report",
 }
 _RESULTS = ("people", "classes", "verdict", "log_evidence", "elpd_loo")
 
@@ -29,8 +29,7 @@ def report(run: str | Path | Run, *, figures: FigureFormat = "svg") -> Path:
     """
     check_options(figures=figures)
     run = load_run(run)
-    module, writer = _WRITERS[run.analysis]
-    return getattr(import_module(f"pyorch.{module}"), writer)(run, figures)
+    return import_module(f"pyorch.{_REPORTS[run.analysis]}").write_report(run, figures)
 
 
 def list_runs() -> list[dict[str, Any]]:

@@ -25,7 +25,6 @@ from pyorch.stan.model import Model
 from pyorch.stan.search import Hooks, search
 from pyorch.stan.source import Source, read_source
 from pyorch.stan.weighing import Region, Weighing
-from pyorch.workflows.sample_report import write_sample_report
 
 # Stan's own starts lie within 2 of zero, and would miss any mode that is further out.
 _RADII = (2.0, 5.0, 10.0)
@@ -37,13 +36,14 @@ def sample(
     model: str | Path,
     data: str | Path | Mapping[str, Any] | None = None,
     *,
-    name: str | None = None,
     method: Method = "laplace",
     starts: int | None = None,
     draws: int = DRAWS,
+    name: str | None = None,
     seed: int = 1,
     jobs: int | None = None,
     scheduler: str | None = None,
+    report: bool = True,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Run:
@@ -52,8 +52,8 @@ def sample(
     Args:
         model: The Stan file.
         data: Its data, as a JSON file in CmdStan's format or as a mapping.
-        name: The run's name. By default, the Stan file's.
         starts: Make exactly this many. By default, 100 and then more until the best mode repeats.
+        name: The run's name. By default, the Stan file's.
 
     The other arguments are those of `fit`.
     """
@@ -70,8 +70,14 @@ def sample(
     workers = Workers(jobs, seed, quiet, scheduler)
     timings: Timings = {}
     stages = partial(_run_stages, source=source, values=values, workers=workers, timings=timings)
-    name = name or Path(model).stem
-    return carry_out(name, identity, overwrite, workers, timings, stages, write_sample_report)
+    name, writer = name or Path(model).stem, _write_report if report else None
+    return carry_out(name, identity, overwrite, workers, timings, stages, writer)
+
+
+def _write_report(run: Run) -> None:
+    from pyorch.workflows.sample_report import write_report
+
+    write_report(run)
 
 
 def _read_data(data: str | Path | Mapping[str, Any] | None) -> tuple[str, dict[str, Any]]:

@@ -10,14 +10,14 @@ from pyorch.reporting.engine import (
     starts_section,
 )
 from pyorch.reporting.numbers import fixed, with_interval
-from pyorch.reporting.page import Grid, Section, failure_notice, write_page
+from pyorch.reporting.page import Grid, Section, failure_notice, warning_notice, write_page
 from pyorch.runs.run import Run
 
 _MOST_ENTRIES = 20  # a longer variable may have one for each person
 _MOST_ROWS = 200
 
 
-def write_sample_report(run: Run, figures: FigureFormat = "svg") -> Path:
+def write_report(run: Run, figures: FigureFormat = "svg") -> Path:
     modes, starts = run.table("modes"), len(run.table("starts"))
     finding = [
         *failure_notice(run),
@@ -27,6 +27,7 @@ def write_sample_report(run: Run, figures: FigureFormat = "svg") -> Path:
         f"The log evidence is {fixed(run.results['log_evidence'], 2)}, with a standard error of "
         f"{run.results['log_evidence_se']:.2f}. It is a marginal likelihood only if every prior is "
         "proper, and a prior on a bounded parameter has its truncation constant.",
+        *warning_notice(run),
     ]
     sections = [starts_section(run), _estimates(run), convergence_section(run)]
     return write_page(run, "Stan model", finding, sections, figures)

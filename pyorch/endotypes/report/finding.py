@@ -5,7 +5,7 @@ import pandas as pd
 from pyorch.endotypes.report.summaries import class_table, describable, shown_classes, summaries
 from pyorch.errors import series
 from pyorch.reporting.engine import reported_modes
-from pyorch.reporting.page import failure_notice
+from pyorch.reporting.page import failure_notice, warning_notice
 from pyorch.reporting.privacy import SMALLEST_COUNT, shown_share
 from pyorch.runs.run import Run
 
@@ -37,9 +37,7 @@ def finding(run: Run) -> list[str]:
             f"That solution holds only {weight:.0%} of the posterior. See also "
             f"{series([f'mode {n} ({w:.0%})' for n, w, _ in others])}, under Other modes."
         )
-    if doubts := [check.name.lower() for check in run.checks if check.status == "warn"]:
-        paragraphs.append(f"There are doubts about {series(doubts)}: see the warnings below.")
-    return paragraphs
+    return [*paragraphs, *warning_notice(run)]
 
 
 def _verdict(run: Run) -> list[str]:

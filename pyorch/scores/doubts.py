@@ -10,7 +10,7 @@ from pyorch.reporting.privacy import shown_counts
 from pyorch.runs.run import Check, doubt
 from pyorch.scores.genotypes import FEWEST_FOR_FREQUENCY, Genotypes
 from pyorch.scores.regions import lacks_lead, with_regions
-from pyorch.scores.settings import Settings
+from pyorch.scores.spec import Spec
 from pyorch.scores.statistics import Statistics
 from pyorch.scores.strand import AMBIGUOUS
 from pyorch.scores.sums import LEAST_CALLED
@@ -26,13 +26,13 @@ _WIDER = 2  # times the SD in the panel
 Tables = dict[str, pl.DataFrame]
 
 
-def score_checks(
+def checks(
     statistics: Statistics,
     ledger: Ledger,
     tables: Tables,
     panel: Genotypes | None,
     cohort: Genotypes,
-    settings: Settings,
+    spec: Spec,
 ) -> list[Check]:
     reasons, layout = tables["dropped"]["reason"], statistics.layout
     effect = next(r for r in ("weight", "beta", "odds_ratio", "z") if r in layout.columns)
@@ -49,21 +49,21 @@ def score_checks(
             "With no frequencies, nothing confirms the effect allele. Check that allele "
             f"{top['effect_allele']} of {top['variant']} {verb} the trait."
         )
-    checks = [
+    found = [
         doubt("Format", bool(notes), " ".join([read, *notes])),
         _matching(ledger, [each for each in (panel, cohort) if each]),
-        _strand(ledger.kept, reasons, settings, layout.final),
+        _strand(ledger.kept, reasons, spec, layout.final),
         _frequencies(tables["frequencies"], frequency_pairs(tables["frequencies"], panel, cohort)),
     ]
     if panel:
-        checks += [
-            _signals(ledger, settings),
-            _ld(ledger.kept, reasons, len(panel.people), settings),
+        found += [
+            _signals(ledger, spec),
+            _ld(ledger.kept, reasons, len(panel.people), spec),
             _spread(tables["regions"], len(cohort.people)),
         ]
     elif ledger.kept["share"].is_not_null().any():
-        checks.append(_whole_regions(ledger))
-    return [check for check in (*checks, _calls(tables["scores"])) if check]
+        found.append(_whole_regions(ledger))
+    return [check for check in (*found, _calls(tables["scores"])) if check]
 
 
 def _matching(ledger: Ledger, sets: list[Genotypes]) -> Check:
@@ -84,8 +84,8 @@ def _matching(ledger: Ledger, sets: list[Genotypes]) -> Check:
     return doubt("Matching", doubtful, message + " dropped.csv has the rest." * (shared < selected))
 
 
-def _strand(used: pl.DataFrame, reasons: pl.Series, settings: Settings, final: bool) -> Check:
-    if settings.same_strand:
+def _strand(used: pl.DataFrame, reasons: pl.Series, spec: Spec, final: bool) -> Check:
+    if spec.same_strand:
         return doubt("Strand", False, "All files were taken to be on one strand, as you stated.")
     flipped = used.select(pl.any_horizontal(pl.col("^.*flipped$")).sum()).item()
     settled, lost = used["ambiguous"].sum(), reasons.str.starts_with(AMBIGUOUS).sum()
@@ -121,12 +121,12 @@ def _frequencies(table: pl.DataFrame, pairs: list[tuple[str, str]]) -> Check | N
     return doubt("Frequencies", doubtful, message) if parts else None
 
 
-def _signals(ledger: Ledger, settings: Settings) -> Check:
+def _signals(ledger: Ledger, spec: Spec) -> Check:
     """Compare the regions with those that the statistics alone would give."""
     placed = ledger.selected.filter(pl.col("chromosome") > 0)
-    loci = with_regions(placed, settings.gap).filter(~lacks_lead(settings.p_lead))
+    loci = with_regions(placed, spec.gap).filter(~lacks_lead(spec.p_lead))
     if loci.is_empty():
-        return _unplaced_signals(ledger, settings)
+        return _unplaced_signals(ledger, spec)
     used = pl.col("line").is_in(ledger.kept["line"].implode())
     loci = (
         loci.group_by("region", maintain_order=True)
@@ -150,23 +150,23 @@ def _signals(ledger: Ledger, settings: Settings) -> Check:
     return doubt("Signals", captured < 0.9, message)
 
 
-def _unplaced_signals(ledger: Ledger, settings: Settings) -> Check:
+def _unplaced_signals(ledger: Ledger, spec: Spec) -> Check:
     """Without positions, a variant that is not found may be a locus of its own."""
-    lost = ledger.dropped.filter(pl.col("neg_log10_p") > -math.log10(settings.p_lead))
+    lost = ledger.dropped.filter(pl.col("neg_log10_p") > -math.log10(spec.p_lead))
     names = lost.sort("neg_log10_p", descending=True)["source_id"].to_list()
-    message = f"Every variant with p below {settings.p_lead:g} is in a score."
+    message = f"Every variant with p below {spec.p_lead:g} is in a score."
     if names:
         message = (
-            f"These have p below {settings.p_lead:g} and are in no score, strongest first: "
+            f"These have p below {spec.p_lead:g} and are in no score, strongest first: "
             f"{listed(names)}. The file has no positions to show whether a region covers them."
         )
     return doubt("Signals", bool(names), message)
 
 
-def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, settings: Settings) -> Check:
+def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, spec: Spec) -> Check:
     discordant = int((reasons == DISCORDANT).sum())
     message = "Every effect agrees with the panel's LD."
-    if settings.keep_discordant:
+    if spec.keep_discordant:
         message = "The effects were not checked against the panel's LD."
     elif discordant:
         message = (
@@ -181,9 +181,7 @@ def _ld(used: pl.DataFrame, reasons: pl.Series, panel_people: int, settings: Set
         )
     if small := panel_people < _SMALL_PANEL:
         message += f" A panel of fewer than {_SMALL_PANEL} people estimates LD poorly."
-    return doubt(
-        "LD", settings.keep_discordant or bool(discordant or masked) or small, message.strip()
-    )
+    return doubt("LD", spec.keep_discordant or bool(discordant or masked) or small, message.strip())
 
 
 def _spread(regions: pl.DataFrame, people: int) -> Check:

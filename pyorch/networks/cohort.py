@@ -34,7 +34,7 @@ class Variables:
         return np.array([len(own) for own in self.labels])
 
 
-def read_variables(table: Table, spec: Spec) -> Variables:
+def prepare(table: Table, spec: Spec) -> Variables:
     table = table.with_missing_codes(spec.missing_codes)
     excluded = table.select(spec.exclude) if spec.exclude else []
     names = [name for name in table.select(spec.columns) if name not in excluded]

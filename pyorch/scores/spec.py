@@ -1,4 +1,4 @@
-"""The choices that shape a score. The command line reads its defaults here, so it loads fast."""
+"""What the user asks of `score`. The command line imports it, so it loads fast."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -14,7 +14,7 @@ SHRINKAGE = {"ridge": 0.05, "truncate": 0.1, "floor": 0.01, "exact": 0.0}
 
 
 @dataclass(frozen=True)
-class Settings:
+class Spec:
     ld: Ld = "ridge"
     """How to invert a region's LD: add a ridge, truncate to the components with most of the
     variance, keep those above a floor, or keep all."""

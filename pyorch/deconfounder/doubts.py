@@ -11,7 +11,7 @@ from pyorch.deconfounder.regression import Regression
 from pyorch.deconfounder.sparse import Sparse
 from pyorch.errors import counted, listed
 from pyorch.reporting.privacy import shown_counts
-from pyorch.runs.run import Check
+from pyorch.runs.run import Check, doubt
 
 _DRIVEN = 1.0  # posterior SDs by which outliers move an effect
 
@@ -47,7 +47,7 @@ def factor_checks(
             else "held-out values lie further out than the model expects. Look for heavy tails"
         )
         message = f"The check fails, with p = {p['both']:.3f}: {reason}."
-    checks = [Check("Predictive check", "pass" if p["both"] > PASS else "warn", message)]
+    checks = [doubt("Predictive check", not p["both"] > PASS, message)]
     if held_out is not None:
         best, message = (
             held_out["behind"].idxmin(),
@@ -57,7 +57,7 @@ def factor_checks(
         unfinished = best == count == len(held_out) - 1
         message += " No factors at all would fit as well, so none may be shared." * int(unneeded)
         message += " That is the most that it tries, and more might fit better." * int(unfinished)
-        checks.insert(0, Check("Factors", "warn" if unneeded or unfinished else "pass", message))
+        checks.insert(0, doubt("Factors", unneeded or unfinished, message))
     return checks
 
 
@@ -80,7 +80,7 @@ def sparse_checks(found: Sparse, factors: int) -> list[Check]:
         message, doubtful = message + f"Up to {most} can be told from confounding.", False
     return [
         Check("Sparse sampler", "pass" if diagnosis.passed else "fail", sampled),
-        Check("Sparsity", "warn" if doubtful else "pass", message),
+        doubt("Sparsity", doubtful, message),
     ]
 
 
@@ -115,7 +115,7 @@ def outlier_check(cohort: Cohort, shifts: pd.DataFrame | None) -> Check:
         f"adjusted effect that they move most is that of {worst['cause']}, by "
         f"{abs(worst['shift_in_sd']):.1f} posterior SDs."
     )
-    return Check("Outliers", "warn" if abs(worst["shift_in_sd"]) > _DRIVEN else "pass", message)
+    return doubt("Outliers", abs(worst["shift_in_sd"]) > _DRIVEN, message)
 
 
 def weights_check(ipw: Regression) -> list[Check]:
@@ -123,7 +123,7 @@ def weights_check(ipw: Regression) -> list[Check]:
         return []
     share = ipw.weight.mean()
     message = f"The weights of ipw leave {share:.0%} of the sample's information."
-    return [Check("Weights", "warn" if share < 0.3 else "pass", message)]
+    return [doubt("Weights", share < 0.3, message)]
 
 
 def settings_check(table: pd.DataFrame) -> Check:

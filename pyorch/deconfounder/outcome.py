@@ -47,7 +47,7 @@ def read_outcome(column: Column, spec: Spec) -> tuple[np.ndarray, Family, float]
         else "continuous"
     )
     if family == "continuous" and not spec.family:
-        column.check_not_coded(values, "give --max or --family continuous")
+        _check_not_coded(column, values)
     if family == "binary" and (other := column.present & ~np.isin(values, (0, top))).any():
         raise column.error(other, "neither 0 nor 1", ". Code a binary outcome as 1 and 0.")
     if family == "beta" and (outside := (values < 0) | (values > top)).any():
@@ -84,3 +84,16 @@ def scaled_outcome(
                 side[distance < limit] = end
                 y = np.where(distance < limit, limit if end < 0 else 1 - limit, y)
     return Outcome(name, family, y, side, 0.0, top)
+
+
+def _check_not_coded(column: Column, values: np.ndarray) -> None:
+    """A code for unknown must not make a binary outcome or a proportion pass for continuous."""
+    stray = (values < 0) | (values > 1)
+    coded = len(np.unique(values[stray])) <= 3 and (np.abs(values[stray] - 0.5) >= 1.5).all()
+    if coded and 0 < stray.sum() < 0.4 * column.present.sum():
+        raise column.error(
+            stray,
+            "outside 0 to 1",
+            ", where all the rest lie. If they mean unknown, list them in --missing-codes. If "
+            "not, give --max or --family continuous.",
+        )

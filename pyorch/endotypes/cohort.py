@@ -181,9 +181,7 @@ def _reasons(
             column = table[name]
             is_id = id_name is not None and column is table[id_name]
             variables[name] = column.cells if is_id else column.values()
-        kept = where(variables)
-        if is_text(kept) or not np.isin(kept[~np.isnan(kept)], (0, 1)).all():
-            raise InputError(f'where: "{where.text}" is not a condition, such as "age >= 16".')
+        kept = where.as_condition(variables, "where:")
         reasons[kept == 0] = "did not meet the inclusion rule"
         reasons[np.isnan(kept)] = "lacked a value that the inclusion rule needs"
     for factor in gate.factors:

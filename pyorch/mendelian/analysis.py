@@ -54,6 +54,6 @@ def analyse(
     else:
         estimator = spline if method == "spline" else ClosedForm(method, sample, points)
     estimate = estimator.curves(np.ones((1, len(sample))), [workers.rng("fit")])[0]
-    unfinished = any(getattr(estimator, "unfinished", ()))
+    unfinished = getattr(estimator, "unfinished", False)
     curve = bootstrap(estimator, estimate, counts, resamples, workers, stage, advance)
     return Analysis(sample, method, linear, strength, *tests, curve, estimator, spline, unfinished)

@@ -1,7 +1,7 @@
 """Quantile IV, Deep IV and DeLIVR. Each learns h(x, c), which is then averaged over people."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -22,13 +22,13 @@ Risk = tuple[float, float] | None  # a binary outcome's mean and SD
 
 @dataclass
 class Neural:
-    """Fits a batch of resamples at a time. `unfinished` counts those that ran out of epochs."""
+    """Fits a batch of resamples at a time. `unfinished` is whether the last batch ran out of epochs."""
 
     method: str
     sample: Sample
     points: np.ndarray
     poll: Callable[[], None] = lambda: None
-    unfinished: list[bool] = field(default_factory=list)
+    unfinished: bool = False
     batch = 4
 
     def __post_init__(self) -> None:
@@ -105,7 +105,7 @@ class Neural:
         widths = (1 + self._covariates.shape[1], *_OUTCOME_WIDTHS, 1)
         columns, counts = [exposure, self._covariates, self._y], counts[:, self.sample.second]
         layers, stopped = train(loss, widths, columns, self._risk, counts, rngs, self.poll)
-        self.unfinished += (~stopped).tolist()
+        self.unfinished = not stopped.all()
         return layers
 
 

@@ -96,7 +96,7 @@ def _joined(tables: list[Table], joins: Sequence[Table], spec: Spec) -> list[Tab
     """A further table may serve both samples, or only one."""
     key = spec.id or ""
     for other in joins:
-        theirs = set(other[key if key in other or "id" not in other else "id"].cells)
+        theirs = set(other.join_key(key).cells)
         shared = [not theirs.isdisjoint(table.ids(key)) for table in tables]
         tables = [
             left_join(table, other, key) if shares or not any(shared) else table
@@ -134,7 +134,7 @@ def _outcome(column: Column) -> np.ndarray:
             f'{column.source}, column "{column.name}": its values are 1 and 2. Code a binary '
             "outcome as 1 and 0, so that its direction is known."
         )
-    return column.without_stray_codes(values, set(np.unique(values[values >= 0])) == {0, 1})
+    return column.without_stray_codes(values, (0, 1))
 
 
 def _covariate(column: Column, numeric: bool) -> np.ndarray:
@@ -143,8 +143,7 @@ def _covariate(column: Column, numeric: bool) -> np.ndarray:
 
 
 def _instrument(column: Column) -> np.ndarray:
-    values = column.numbers()
-    return column.without_stray_codes(values, set(np.unique(values[values >= 0])) == {0, 1, 2})
+    return column.without_stray_codes(column.numbers(), (0, 1, 2))
 
 
 def _check_coded_alike(column: Column, parts: list[np.ndarray]) -> None:

@@ -67,7 +67,7 @@ def run_stages(draft: Draft, cohort: Cohort, workers: Workers, timings: Timings)
         tables = {
             "estimates": record.estimates_table(main, axis, observed, spec.level),
             "effects": record.effects_table(cohort, main, groups, axis),
-            "tests": record.tests_table(main, axis, workers.rng("splits")),
+            "tests": record.tests_table(main, workers.rng("splits")),
             "anderson_rubin": record.anderson_rubin_table(main.linear, spec.level),
             "instruments": record.instruments_table(cohort, main.linear),
             "exposure": record.exposure_table(sample),

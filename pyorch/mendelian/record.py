@@ -121,7 +121,7 @@ def _ratio(before: Resampled, after: Resampled, odds: bool) -> Resampled:
     )
 
 
-def tests_table(main: Analysis, axis: Axis, rng: np.random.Generator) -> pd.DataFrame:
+def tests_table(main: Analysis, rng: np.random.Generator) -> pd.DataFrame:
     linear, sample, nan = main.linear, main.sample, np.nan
     tests = {
         "any_effect": (nan, nan, main.p_any),

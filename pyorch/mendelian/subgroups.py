@@ -26,9 +26,9 @@ class Subgroup:
 def subgroups(table: Table, by: Sequence[str], rules: Sequence[Expression]) -> dict[str, Subgroup]:
     splits = {table[name].name: _levels(table[name]) for name in by}
     for rule in rules:
-        meets = rule({name: table[name].values() for name in rule.columns})
-        if not rule.columns or is_text(meets) or not np.isin(meets[~np.isnan(meets)], (0, 1)).all():
-            raise InputError(f'--subgroup "{rule.text}" is not a condition, such as "age >= 60".')
+        meets = rule.as_condition(
+            {name: table[name].values() for name in rule.columns}, "--subgroup"
+        )
         splits[f"({rule.text})"] = {f"not ({rule.text})": meets == 0, rule.text: meets == 1}
     found = {
         name: Subgroup(members, split, next(iter(groups)) if place else "")

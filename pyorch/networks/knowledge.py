@@ -21,9 +21,3 @@ class Knowledge:
         """Only what is required."""
         place = np.argsort(topological(self.required & ~self.required.T))
         return self.required & (place[:, None] < place)
-
-
-def only_kinds(levels: np.ndarray) -> Knowledge:
-    """A discrete node takes no continuous parent."""
-    allowed = ~np.eye(len(levels), dtype=bool) & ~np.outer(levels == 0, levels > 0)
-    return Knowledge(allowed, np.zeros_like(allowed))

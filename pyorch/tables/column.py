@@ -189,20 +189,11 @@ class Column:
             )
         return self.numbers()
 
-    def check_not_coded(self, values: np.ndarray, otherwise: str) -> None:
-        """A code for unknown must not turn a binary outcome or a proportion into a number."""
-        stray = (values < 0) | (values > 1)
-        coded = len(np.unique(values[stray])) <= 3 and (np.abs(values[stray] - 0.5) >= 1.5).all()
-        if coded and 0 < stray.sum() < 0.4 * self.present.sum():
-            raise self.error(
-                stray,
-                "outside 0 to 1",
-                ", where all the rest lie. If they mean unknown, list them in --missing-codes. If "
-                f"not, {otherwise}.",
-            )
+    def without_stray_codes(self, values: np.ndarray, scale: Sequence[int] = ()) -> np.ndarray:
+        """These numbers, unless some look like codes for unknown, such as -3 or 999.
 
-    def without_stray_codes(self, values: np.ndarray, never_negative: bool = False) -> np.ndarray:
-        """These numbers, unless some look like codes for unknown, such as -3 or 999."""
+        If the rest take just the values of `scale`, such as 0 and 1, then -1 is a code too.
+        """
         nines, whole = np.isin(np.abs(values), _NINES), values == values.round()
         stray, negative, rest = nines & False, values < 0, values[values >= 0]
         if nines.any() and len(others := values[~nines & ~np.isnan(values)]):
@@ -212,7 +203,7 @@ class Column:
             # They are codes if they do not carry on the scale of the rest.
             apart = not whole[values >= 0].all() or rest.min() - values[negative].max() > 1
             few = len(np.unique(values[negative])) <= 5 and negative.sum() < len(rest) / 2
-            stray |= negative & (few and (apart or never_negative))
+            stray |= negative & (few and (apart or np.array_equal(np.unique(rest), scale)))
         if stray.any():
             codes = [f"{code:g}" for code in np.unique(values[stray])]
             raise self.error(

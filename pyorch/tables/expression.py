@@ -117,6 +117,13 @@ class Expression:
                     raise self._error(f'nobody has "{word}". {suggestion(word.item(), known)}')
         return result
 
+    def as_condition(self, variables: Variables, option: str) -> np.ndarray:
+        """1, 0 or NaN for each person. `option` is where the user wrote it."""
+        met = self(variables)
+        if not self.columns or is_text(met) or not np.isin(met[~np.isnan(met)], (0, 1)).all():
+            raise InputError(f'{option} "{self.text}" is not a condition, such as "age >= 16".')
+        return met
+
     def evaluate(self, variables: Variables) -> np.ndarray:
         """The same without that check, for people who may be only a few."""
         with np.errstate(all="ignore"):

@@ -80,6 +80,10 @@ class Table:
         columns = [replace(c, missing_codes=named.get(id(c), ())) for c in self.columns]
         return Table(self.source, columns)
 
+    def join_key(self, name: str) -> Column:
+        """The column by which this table is joined: `name`, or else "id", as in scores.csv."""
+        return self["id" if name not in self and "id" in self else name]
+
     def ids(self, name: str) -> np.ndarray:
         """The id column as text, checked to name each row once."""
         column = self[name]
@@ -107,7 +111,7 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:
     """`first`, with the columns of `other` beside it, missing where `other` lacks the person."""
-    key = other["id" if id_name not in other and "id" in other else id_name]  # as in scores.csv
+    key = other.join_key(id_name)
     ours, theirs = first.ids(id_name), other.ids(key.name)
     # pyorch's own tables put an apostrophe before an id that a spreadsheet would run.
     known = set(ours)

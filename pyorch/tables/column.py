@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from math import nan
 
 import numpy as np
 
 from pyorch.errors import InputError, counted, listed
-from pyorch.tables.spelling import decimal_mark, readings_of, spell
+from pyorch.tables.spelling import dots_are_decimal, readings_of, spell
 
 MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+BLANK = ("", "NA")  # how a program writes a missing number
 TRUTH = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 _INDICATORS = TRUTH | {
     word: float(position < 5)
@@ -35,13 +35,14 @@ def fold(text: str) -> str:
 class Column:
     source: str  # the file, for messages
     name: str
-    stored: np.ndarray  # text without surrounding spaces, or a DataFrame's numbers
+    stored: np.ndarray  # text without surrounding spaces, or numbers that are already parsed
     rows: np.ndarray  # each cell's row as a spreadsheet numbers it
     # The mark that settles a cell like "1,234" when its own column does not.
     decimal: Callable[[], str | None] = lambda: "."
     missing_codes: Sequence[str | float] = ()
     levels: Sequence[str] | None = None  # the order of a DataFrame's categories
     codes: Mapping[str, float] | None = None  # the number behind each label of a scale
+    spelled: Callable[[np.ndarray], np.ndarray] | None = None  # a file's text for parsed `rows`
 
     def take(self, people: np.ndarray) -> "Column":
         """These people's cells. A position of -1 gives an empty one."""
@@ -55,6 +56,8 @@ class Column:
         """The text of each cell."""
         if self.stored.dtype.kind not in "iuf":
             return self.stored.astype(object)
+        if self.spelled:
+            return np.where(np.isnan(self.stored), "", self.spelled(self.rows))
         spelled = [spell(value) if value == value else "" for value in self.stored.tolist()]
         return np.array(spelled, dtype=object)
 
@@ -68,11 +71,10 @@ class Column:
             values = stored.astype(float)
         else:
             cells = stored.tolist()
-            dotted = list(islice((cell for cell in cells if "." in cell), 50))
-            if (dotted and decimal_mark(dotted) != ".") or "_" in "".join(cells):
+            if not dots_are_decimal(cells) or "_" in "".join(cells):
                 return None
             try:
-                values = np.array([nan if c in ("", "NA") else float(c) for c in cells], float)
+                values = np.array([nan if c in BLANK else float(c) for c in cells], float)
             except ValueError:
                 return None
         if np.isinf(values).any():

@@ -32,6 +32,7 @@ _SMALLER = "Save only the columns and people that the analysis needs."
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _SAMPLE_ROWS, _TITLE_ROWS, _BLOCK_CELLS = 200, 30, 100_000
+_LARGE_BYTES, _LARGE_ROWS = 4_000_000, 2000
 
 Record = tuple[int, list[str]]  # a row's number and its cells
 
@@ -60,7 +61,7 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
         plain = from_frame(frame, path.name).columns
         return Table(path.name, [labelled(column, labels.get(column.name, {})) for column in plain])
     if path.suffix.lower() in WORKBOOKS:
-        separator = ""
+        separator, content = "", b""
         cells = enumerate(sheet_rows(path, expected), 1)
         records: Iterator[Record] = ((number, row) for number, row in cells if any(row))
     else:
@@ -75,20 +76,31 @@ def read_table(path: Path, expected: Collection[str] = (), decimal: str | None =
     header = top[start][1]
     named = max(position for position, name in enumerate(header) if name) + 1
     _check_size(path.name, named, 0)
-    rows, grid = _body(chain(following, records), len(header), named, path.name)
+    parts = None
+    if len(following[0][1]) == len(header) == named and _is_large(content, named):
+        from pyorch.tables.regular import regular_body
+
+        parts = regular_body(content, separator, *following[0])
+    if parts:
+        rows = following[0][0] + np.arange(len(parts[0][0]))
+    else:
+        rows, grid = _body(chain(following, records), len(header), named, path.name)
+        parts = [(cells, None) for cells in grid.T]
 
     @cache
     def table_decimal() -> str | None:
-        if mark := decimal or decimal_mark(set(grid[: 10 * _SAMPLE_ROWS].ravel())):
+        first = np.arange(min(len(rows), 10 * _SAMPLE_ROWS))
+        if mark := decimal or decimal_mark({cell for c in every for cell in c.take(first).cells}):
             return mark
         # With no comma in any cell and no semicolons, nothing suggests a decimal comma.
-        return "." if separator != ";" and not np.strings.count(grid, ",").any() else None
+        commas = (np.strings.count(c.stored, ",").any() for c in every if not c.spelled)
+        return "." if separator != ";" and not any(commas) else None
 
-    columns = [
-        Column(path.name, name, grid[:, position], rows, table_decimal)
-        for position, name in enumerate(header[:named])
-        if name
+    every: list[Column] = [
+        Column(path.name, name, stored, rows, table_decimal, spelled=spelled)
+        for name, (stored, spelled) in zip(header[:named], parts, strict=True)
     ]
+    columns = [column for column in every if column.name]
     refuse_totals(columns)
     return Table(path.name, columns)
 
@@ -129,6 +141,12 @@ def _check_size(source: str, columns: int, rows: int) -> None:
     ):
         if count > most:
             raise InputError(f"{source} is over the limit of {most:,} {what}. {_SMALLER}")
+
+
+def _is_large(content: bytes, columns: int) -> bool:
+    """Enough for Polars to save more time than it costs. `_body` refuses what is too large."""
+    most = min(MOST_ROWS, MOST_CELLS // columns)
+    return len(content) > _LARGE_BYTES and _LARGE_ROWS <= content.count(b"\n") <= most
 
 
 def _utf8(path: Path) -> bytes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -35,3 +36,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells use, if they show exactly one."""
     marks = {mark for cell in cells if len(found := readings_of(cell)) == 1 for mark in found}
     return marks.pop() if len(marks) == 1 else None
+
+
+def dots_are_decimal(cells: Iterable[str]) -> bool:
+    """Whether the first cells that have a dot, if there are any, show it to be the decimal mark."""
+    dotted = list(islice((cell for cell in cells if "." in cell), 50))
+    return not dotted or decimal_mark(dotted) == "."

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,15 +24,22 @@ class Table:
     def rows(self) -> np.ndarray:
         return self.columns[0].rows
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        found: dict[str, list[Column]] = {}
+        for column in self.columns:
+            found.setdefault(fold(column.name), []).append(column)
+        return found
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return any(fold(column.name) == fold(name) for column in self.columns)
+        return fold(name) in self._by_name
 
     def __getitem__(self, name: str) -> Column:
         """The column with this name. Case and stray spaces matter only to break a tie."""
-        found = [column for column in self.columns if fold(column.name) == fold(name)]
+        found = self._by_name.get(fold(name), [])
         if len({column.source for column in found}) > 1:
             raise InputError(
                 f'{self.source}: column "{name}" is in both {found[0].source} and '

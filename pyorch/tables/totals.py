@@ -19,7 +19,7 @@ def is_summary(cell: str) -> bool:
 
 def refuse_totals(columns: list[Column]) -> None:
     first = columns[0]
-    labelled = is_summary(label := first.stored[-1]) and (first.stored == label).sum() == 1
+    labelled = is_summary(label := first.cells[-1]) and (first.cells == label).sum() == 1
     row = len(first.rows) - 1 if labelled else _summing_row(columns)
     if row is not None:
         found = np.arange(len(first.rows)) == row

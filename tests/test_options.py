@@ -100,6 +100,13 @@ def test_help_loads_no_numerical_library():
     assert not modules & HEAVY
 
 
+def test_plain_columns_do_not_load_the_formula_library():
+    modules, _ = imported(
+        "import pyorch.networks.cohort, pyorch.mendelian.cohort as mr; mr.parse_formula('1')"
+    )
+    assert "numpy" in modules and not modules & {"formulaic", "scipy.stats"}
+
+
 def test_a_mistake_in_a_study_or_an_option_is_reported_before_anything_heavy_loads():
     Path("key.toml").write_text("clases = 2")
     Path("syntax.toml").write_text("classes = ")

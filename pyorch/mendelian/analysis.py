@@ -52,7 +52,7 @@ def analyse(
 
         estimator = Neural(method, sample, points, workers.check_running)
     else:
-        estimator = spline if method == "spline" else ClosedForm(method, sample, points)
+        estimator = spline if method == "spline" else ClosedForm(method, sample, points, spline)
     estimate = estimator.curves(np.ones((1, len(sample))), [workers.rng("fit")])[0]
     unfinished = getattr(estimator, "unfinished", False)
     curve = bootstrap(estimator, estimate, counts, resamples, workers, stage, advance)

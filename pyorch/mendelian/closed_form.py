@@ -35,12 +35,16 @@ class ClosedForm:
 
     batch = 10
 
-    def __init__(self, method: str, sample: Sample, points: np.ndarray) -> None:
+    def __init__(
+        self, method: str, sample: Sample, points: np.ndarray, like: "ClosedForm | None" = None
+    ) -> None:
+        """`like` is another fit to the same sample, whose first stage is then used again."""
         x, y = sample.x[sample.first], sample.y[sample.second]
         self._method, self._points = method, points
         self._level, self._unit = y.mean(), y.std()
         self._sample = replace(sample, y=(sample.y - self._level) / self._unit)
-        self._first_stage, self.basis = FirstStage(sample), Basis(x)
+        self._first_stage: FirstStage = like._first_stage if like else FirstStage(sample)
+        self.basis = Basis(x)
         self._penalties = penalties(self.basis)
         self._terms = self._terms_at(x, sample.f[sample.first])
         self.index = self._first_stage.index(np.ones(len(sample)))

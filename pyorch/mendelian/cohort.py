@@ -41,6 +41,13 @@ class Cohort:
     controls: list[Control]
     left_out: pd.DataFrame
 
+    def observed(self) -> Sample | None:
+        """The people with both measurements, if they can be analysed."""
+        if self.sample.is_one:
+            return self.sample
+        both = screen(self.sample.take(~np.isnan(self.sample.x + self.sample.y)), self.instruments)
+        return None if both.problem else both.sample
+
     def subgroup(self, name: str) -> Screened:
         return screen(self.sample.take(self.subgroups[name].members), self.instruments)
 

@@ -22,13 +22,13 @@ Risk = tuple[float, float] | None  # a binary outcome's mean and SD
 
 @dataclass
 class Neural:
-    """Fits a batch of resamples at a time. `unfinished` is whether the last batch ran out of epochs."""
+    """Fits a batch of resamples at a time."""
 
     method: str
     sample: Sample
     points: np.ndarray
     poll: Callable[[], None] = lambda: None
-    unfinished: bool = False
+    unfinished: bool = False  # whether a network of the latest batch ran out of epochs
     batch = 4
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ from pyorch.mendelian.axis import Axis, exposure_axis
 from pyorch.mendelian.closed_form import ClosedForm
 from pyorch.mendelian.cohort import Cohort
 from pyorch.mendelian.hypotheses import nonlinearity, strength
-from pyorch.mendelian.screening import Screened, screen
+from pyorch.mendelian.screening import Screened
 from pyorch.mendelian.spec import NEURAL
 from pyorch.parallel import Workers
 from pyorch.runs.draft import Draft, Timings, timed
@@ -62,8 +62,7 @@ def run_stages(draft: Draft, cohort: Cohort, workers: Workers, timings: Timings)
             c.name: fit("control", c.name, cohort.control(c), c.rows) for c in cohort.controls
         }
     with timed(timings, "diagnostics"), workers.progress.bar("Checking the instruments"):
-        both = screen(sample.take(~np.isnan(sample.x + sample.y)), cohort.instruments)
-        observed = None if both.problem else both.sample
+        observed = cohort.observed()
         tables = {
             "estimates": record.estimates_table(main, axis, observed, spec.level),
             "effects": record.effects_table(cohort, main, groups, axis),

@@ -43,14 +43,15 @@ def curve_table(main: Analysis, axis: Axis, observed: Sample | None, level: floa
         and main.sample.is_one
         and main.method not in ("2sls", "control-function")
     )
+
+    def by(method: str, sample: Sample) -> np.ndarray:
+        like = main.spline if sample is main.sample else None
+        return ClosedForm(method, sample, axis.grid, like).curve()
+
     return _curve(main, axis, level).assign(
-        control_function=ClosedForm("control-function", main.sample, axis.grid).curve()
-        if rival
-        else np.nan,
-        linear=ClosedForm("2sls", main.sample, axis.grid).curve(),
-        observational=ClosedForm("observational", observed, axis.grid).curve()
-        if observed
-        else np.nan,
+        control_function=by("control-function", main.sample) if rival else np.nan,
+        linear=by("2sls", main.sample),
+        observational=by("observational", observed) if observed else np.nan,
     )
 
 

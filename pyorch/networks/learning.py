@@ -8,7 +8,7 @@ import numpy as np
 from pyorch.networks.climbing import hill_climb
 from pyorch.networks.graphs import cpdag, extension, orient
 from pyorch.networks.imputing import imputed
-from pyorch.networks.independence import oriented, skeleton
+from pyorch.networks.independence import Skeleton, oriented, skeleton
 from pyorch.networks.knowledge import Knowledge
 from pyorch.networks.likelihood import Data, prepared
 from pyorch.networks.ordering import order_search
@@ -39,10 +39,12 @@ def learn(
     rng: np.random.Generator,
     poll: Callable[[], None],
     effort: int = 1,
+    found: Skeleton | None = None,
 ) -> Learned:
+    """`found` is the skeleton of these data, if that is already known."""
     within, stopped_at = knowledge, None
     if spec.method in ("pc", "hybrid"):
-        found = skeleton(data, knowledge, spec.alpha, poll)
+        found = found or skeleton(data, knowledge, spec.alpha, poll)
         if spec.method == "pc":
             return Learned(oriented(found, knowledge), None, found.stopped_at)
         within = Knowledge(knowledge.allowed & found.linked, knowledge.required)

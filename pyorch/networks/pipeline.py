@@ -1,7 +1,6 @@
 """The stages of `network`, from prepared variables to a finished run."""
 
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from pyorch.networks import doubts, record
 from pyorch.networks.cohort import Variables
 from pyorch.networks.graphs import extension
 from pyorch.networks.imputing import first_guess, imputed
+from pyorch.networks.independence import Skeleton, skeleton
 from pyorch.networks.knowledge import Knowledge
 from pyorch.networks.layout import layout
 from pyorch.networks.learning import BRIEF, Learned, bootstrap, learn
@@ -24,6 +24,8 @@ from pyorch.runs.draft import Draft, Timings, timed, write_json
 from pyorch.runs.run import Run
 
 _IMPUTING_ROUNDS = 20
+# The last two methods share one skeleton.
+_TASKS: list[tuple[Method, ...]] = [("order",), ("hc",), ("hybrid", "pc")]
 
 
 @threadpool_limits.wrap(limits=1)
@@ -49,16 +51,22 @@ def run_stages(
                 "many combinations of levels, or determine it exactly. Remove one of those arcs."
             )
 
-        def by(method: Method) -> Learned:
+        def by(method: Method, found: Skeleton | None = None) -> Learned:
             # The others are only for comparison, so their search is as short as a resample's.
             own, effort = spec, 1
             if method != spec.method:
                 own, effort = replace(spec, method=method, tabu=0, restarts=None), BRIEF
             # Each has its own memory of scores, since they run at once.
             fresh = data._replace(remembered=np.zeros_like(data.remembered))
-            return learn(fresh, knowledge, own, workers.rng("fit"), workers.check_running, effort)
+            rng = workers.rng("fit")
+            return learn(fresh, knowledge, own, rng, workers.check_running, effort, found)
 
-        fits = dict(zip(get_args(Method), workers.map(by, get_args(Method)), strict=True))
+        def together(methods: tuple[Method, ...]) -> dict[str, Learned]:
+            tested = "pc" in methods
+            found = skeleton(data, knowledge, spec.alpha, workers.check_running) if tested else None
+            return {method: by(method, found) for method in methods}
+
+        fits = {m: fit for own in workers.map(together, _TASKS) for m, fit in own.items()}
 
     def fitted(graph: np.ndarray, dag: np.ndarray) -> Network:
         """The usual errors would be too small where cells were imputed, so those have none."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from pyorch.errors import InputError, listed, suggestion
 from pyorch.tables.expression import Variables, is_missing, is_text
@@ -235,7 +234,7 @@ def check_identified(
     if not redundant.any():
         return
     first = int(redundant.argmax())
-    weights = solve_triangular(triangle[:first, :first], triangle[:first, first])
+    weights = np.linalg.solve(triangle[:first, :first], triangle[:first, first])
     others = [f'"{names[c]}"' for c in np.flatnonzero(np.abs(weights) > 1e-2) if c]
     if not others:
         raise InputError(

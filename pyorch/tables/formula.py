@@ -6,10 +6,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from formulaic import Formula as ParsedFormula
-from formulaic import SimpleFormula
-from formulaic.errors import FormulaicError
-from formulaic.transforms import basis_spline, natural_cubic_spline
 
 from pyorch.errors import InputError, suggestion
 from pyorch.tables.column import fold
@@ -117,6 +113,8 @@ class Factor:
         self, values: np.ndarray, state: State, placed: State | None = None
     ) -> list[np.ndarray]:
         """The basis. Beyond its outer knots, bs stays level and ns goes on in a line."""
+        from formulaic.transforms import basis_spline, natural_cubic_spline
+
         options = (
             self.options if self.options.keys() & {"df", "knots"} else self.options | {"df": 4}
         )
@@ -185,6 +183,12 @@ class Formula:
 
 
 def parse_formula(text: str) -> Formula:
+    if text == "1":  # the usual default, which is not worth loading formulaic for
+        return Formula(text, [])
+    from formulaic import Formula as ParsedFormula
+    from formulaic import SimpleFormula
+    from formulaic.errors import FormulaicError
+
     def error(reason: str) -> InputError:
         return InputError(f'In the formula "{text[:200]}": {reason}')
 

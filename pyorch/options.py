@@ -21,16 +21,17 @@ def check_choice(name: str, value: object, kind: object) -> None:
         raise InputError(f'{name} cannot be "{value}". {suggestion(str(value), get_args(kind))}')
 
 
+def check_whole(name: str, value: object, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value}.")
+
+
 def check_options(**options: object) -> None:
     for name, value in options.items():
         if name in _CHOICES:
             check_choice(name, value, _CHOICES[name])
         elif value is not None or name in ("draws", "seed"):
-            low, high = _RANGES[name]
-            if not isinstance(value, Integral) or not low <= int(value) <= high:
-                raise InputError(
-                    f"{name} must be a whole number from {low} to {high:,}, not {value}."
-                )
+            check_whole(name, value, *_RANGES[name])
 
 
 def column_list(columns: str | Sequence[object]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from pyorch.deconfounder.spec import Design, Family
 from pyorch.errors import InputError
-from pyorch.options import check_choice, check_options, column_list
+from pyorch.options import check_choice, check_options, check_whole, column_list
 from pyorch.runs.output import write_with_truth
 from pyorch.tables.reader import open_table
 
@@ -52,8 +52,7 @@ def simulate_confounding(
     check_choice("family", family, Family)
     if not isinstance(strength, Real) or not 0 <= float(strength) <= 100:
         raise InputError(f"strength must be a number from 0 to 100, not {strength}.")
-    if not isinstance(people, Integral) or not 50 <= int(people) <= 500_000:
-        raise InputError(f"people must be a whole number from 50 to 500,000, not {people}.")
+    check_whole("people", people, 50, 500_000)
     rng = np.random.default_rng(seed)
     if table is None:
         frame, observed = _invented(rng, people, design in ("talk", "single")), "age"

@@ -1,7 +1,7 @@
 """Genotypes, an exposure and a confounded outcome, with a known causal curve."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyorch.errors import InputError
 from pyorch.mendelian.spec import Curve, Scenario
-from pyorch.options import check_choice, check_options
+from pyorch.options import check_choice, check_options, check_whole
 from pyorch.runs.output import write_with_truth
 
 _CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -54,9 +54,8 @@ def simulate_mr(
     check_options(seed=seed)
     check_choice("curve", curve, Curve)
     check_choice("scenario", scenario, Scenario)
-    for name, count, low, high in (("people", people, 50, 10**6), ("variants", variants, 1, 500)):
-        if not isinstance(count, Integral) or not low <= count <= high:
-            raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {count}.")
+    check_whole("people", people, 50, 10**6)
+    check_whole("variants", variants, 1, 500)
     for name, share, low in (("heritability", heritability, 0), ("confounding", confounding, -1)):
         if not isinstance(share, Real) or not low <= share < 1:
             raise InputError(f"{name} must be at least {low} and below 1, not {share}.")

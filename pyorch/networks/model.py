@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 from pyorch.errors import InputError, listed, suggestion
 from pyorch.networks.local import Local
 from pyorch.networks.spec import Which
-from pyorch.options import check_choice, check_options, column_list
+from pyorch.options import check_choice, check_options, check_whole, column_list
 from pyorch.runs.run import Run, load_run
 from pyorch.tables.column import fold
 
@@ -107,9 +106,7 @@ class Network:
     def simulate(self, people: int, seed: int = 1) -> pd.DataFrame:
         """A table drawn from the local distributions. A scale's values come out as any number."""
         check_options(seed=seed)
-        most = _MOST_SIMULATED // len(self.nodes)
-        if not isinstance(people, Integral) or not 1 <= people <= most:
-            raise InputError(f"people must be a whole number from 1 to {most:,}, not {people}.")
+        check_whole("people", people, 1, _MOST_SIMULATED // len(self.nodes))
         rng, values = np.random.default_rng(seed), np.zeros((len(self.nodes), people))
         for place in map(self.nodes.index, nx.topological_sort(self._dag())):
             values[place] = self.locals[place].draw(values, rng)

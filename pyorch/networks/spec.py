@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal
 
 from pyorch.errors import InputError
-from pyorch.options import check_choice
+from pyorch.options import check_choice, check_whole
 
 Method = Literal["order", "hc", "hybrid", "pc"]
 Missing = Literal["auto", "complete", "impute"]
@@ -39,10 +39,7 @@ class Spec:
         for name, most in _MOST.items():
             value = getattr(self, name)
             if value is not None or name != "restarts":
-                if not isinstance(value, Integral) or not 0 <= int(value) <= most:
-                    raise InputError(
-                        f"{name} must be a whole number from 0 to {most:,}, not {value}."
-                    )
+                check_whole(name, value, 0, most)
                 object.__setattr__(self, name, int(value))
         for name in ("threshold", "alpha"):
             if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < 1:

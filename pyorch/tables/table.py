@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,15 +24,22 @@ class Table:
     def rows(self) -> np.ndarray:
         return self.columns[0].rows
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        found: dict[str, list[Column]] = {}
+        for column in self.columns:
+            found.setdefault(fold(column.name), []).append(column)
+        return found
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return any(fold(column.name) == fold(name) for column in self.columns)
+        return fold(name) in self._by_name
 
     def __getitem__(self, name: str) -> Column:
         """The column with this name. Case and stray spaces matter only to break a tie."""
-        found = [column for column in self.columns if fold(column.name) == fold(name)]
+        found = self._by_name.get(fold(name), [])
         if len({column.source for column in found}) > 1:
             raise InputError(
                 f'{self.source}: column "{name}" is in both {found[0].source} and '
@@ -80,6 +88,10 @@ class Table:
         columns = [replace(c, missing_codes=named.get(id(c), ())) for c in self.columns]
         return Table(self.source, columns)
 
+    def join_key(self, name: str) -> Column:
+        """The column by which this table is joined: `name`, or else "id", as in scores.csv."""
+        return self["id" if name not in self and "id" in self else name]
+
     def ids(self, name: str) -> np.ndarray:
         """The id column as text, checked to name each row once."""
         column = self[name]
@@ -107,7 +119,7 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 def left_join(first: Table, other: Table, id_name: str, prefix: str = "") -> Table:
     """`first`, with the columns of `other` beside it, missing where `other` lacks the person."""
-    key = other["id" if id_name not in other and "id" in other else id_name]  # as in scores.csv
+    key = other.join_key(id_name)
     ours, theirs = first.ids(id_name), other.ids(key.name)
     # pyorch's own tables put an apostrophe before an id that a spreadsheet would run.
     known = set(ours)

@@ -26,7 +26,7 @@ from pyorch.endotypes.mixture import Mixture
 from pyorch.endotypes.stan_data import stan_data
 from pyorch.endotypes.study import read_study
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Timings, timed
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan.build import PLAIN, build
 from pyorch.stan.diagnostics import diagnose
 from pyorch.stan.model import Model, StanError

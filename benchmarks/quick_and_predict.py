@@ -10,7 +10,7 @@ from process_tree import run_measured
 
 import pyorch
 from pyorch.endotypes.simulate import simulate_cohort
-from pyorch.runs.draft import Timings, timed
+from pyorch.runs.timings import Timings, timed
 from pyorch.workflows.demo import write_demo
 
 COMMAND = [sys.executable, "-m", "pyorch"]

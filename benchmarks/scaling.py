@@ -9,7 +9,7 @@ from process_tree import run_measured
 
 import pyorch
 from pyorch.endotypes.simulate import STUDY, simulate_cohort
-from pyorch.runs.draft import Timings, timed
+from pyorch.runs.timings import Timings, timed
 
 STAGES = ["prepare", "search", "sampling", "rival", "summaries", "report"]
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pgenlib
 
 from pyorch.scores import ld
-from pyorch.scores.settings import SHRINKAGE
+from pyorch.scores.spec import SHRINKAGE
 
 PANEL = Path(os.environ["PYORCH_REFERENCE_DATA"]) / "scores/panel/1kg_eur_diabetes"
 STUDIES, EACH, TEST, PANEL_PEOPLE, TRAITS = 10, 2000, 5000, 500, 40

@@ -23,9 +23,9 @@ KILLED = """
 import contextlib, itertools, os, sys
 import pyorch
 from pyorch.parallel.children import Child
-from pyorch.runs import draft
+from pyorch.runs import timings as clock
 
-timed, finish, count = draft.timed, Child.finish, itertools.count(1)
+timed, finish, count = clock.timed, Child.finish, itertools.count(1)
 
 def third(*arguments):
     return os.kill(os.getpid(), 9) if next(count) == 3 else finish(*arguments)
@@ -39,7 +39,7 @@ def fatal(timings, stage):
         if stage == sys.argv[1]:
             os.kill(os.getpid(), 9)
 
-draft.timed = fatal
+clock.timed = fatal
 pyorch.fit("study.toml", quiet=True)
 """
 

@@ -79,7 +79,8 @@ def deconfound(
     # Imported in this order so that each kind of mistake is reported before heavier code loads.
     from pyorch.deconfounder.cohort import prepare
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Draft, Timings, carry_out, timed
+    from pyorch.runs.draft import Draft, carry_out
+    from pyorch.runs.timings import Timings, timed
     from pyorch.tables.reader import fingerprint, open_table
 
     timings: Timings = {}

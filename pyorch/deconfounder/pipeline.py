@@ -12,8 +12,9 @@ from pyorch.deconfounder.interventions import curves_table, settings_table
 from pyorch.deconfounder.predictive import p_values, predictive_check
 from pyorch.deconfounder.regression import regressions
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed
+from pyorch.runs.draft import Draft
 from pyorch.runs.run import Run
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan.source import Source
 
 

@@ -68,7 +68,8 @@ def fit(
     from pyorch.endotypes.cohort import prepare
     from pyorch.endotypes.unseen import read_unseen
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Draft, Timings, carry_out, timed
+    from pyorch.runs.draft import Draft, carry_out
+    from pyorch.runs.timings import Timings, timed
 
     timings: Timings = {}
     with timed(timings, "prepare"):

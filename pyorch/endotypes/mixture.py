@@ -23,7 +23,7 @@ from pyorch.stan.draws import Draws
 from pyorch.stan.importance import leave_one_out
 from pyorch.stan.model import Model, StanError
 from pyorch.stan.sampling import Posterior
-from pyorch.stan.search import Hooks, Mode, Search, search
+from pyorch.stan.search import Hooks, Mode, Proposal, Search, search
 from pyorch.stan.weighing import Region
 
 _BLOCK, _BLOCK_CELLS = 1500, 2_000_000  # the most people and numbers in one call's output
@@ -75,8 +75,17 @@ class Mixture:
 
     @cached_property
     def hooks(self) -> Hooks:
+        proposer = Proposer(self.cohort)
+
+        def rearranger(mode: Mode) -> Proposal:
+            everyone = np.arange(len(self.cohort))
+            membership = self.generate(mode.centre, everyone, MEMBERSHIP)["membership"][0]
+            return partial(proposer.rearranged, membership)
+
         return Hooks(
-            propose=Proposer(self.cohort),
+            propose=proposer,
+            # With two classes, a merge leaves nothing of the mode.
+            rearranger=rearranger if self.cohort.classes > 2 else None,
             relabel=self.labels.in_order,
             log_copies=lgamma(self.cohort.classes + 1),
             aligner=self._aligner,

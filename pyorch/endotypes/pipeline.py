@@ -24,8 +24,9 @@ from pyorch.endotypes.validation import validation_tables
 from pyorch.endotypes.verdict import count_checks, stability_check, verdict
 from pyorch.errors import InputError
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed
+from pyorch.runs.draft import Draft
 from pyorch.runs.run import Check, Run
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan.build import Program, build_all
 from pyorch.stan.checks import computation_checks
 from pyorch.stan.model import StanError
@@ -49,7 +50,7 @@ def run_stages(
         program, rival_program = build_all([source, read_source(RIVAL)], workers, check=check)
         _check_model(Mixture(program, cohort, draft.scratch, workers), draft, bool(unseen))
     with timed(timings, "search"):
-        counts = search_counts(program, cohort, draft.scratch, workers, settings)
+        counts = search_counts(program, cohort, draft.scratch, workers, settings, timings)
     with timed(timings, "sampling"):
         chosen = settle(counts, settings["quick"])
     with timed(timings, "rival"), workers.progress.bar("The one-population rival"):
@@ -90,7 +91,12 @@ def run_stages(
 
 
 def search_counts(
-    program: Program, cohort: Cohort, scratch: Path, workers: Workers, settings: dict[str, Any]
+    program: Program,
+    cohort: Cohort,
+    scratch: Path,
+    workers: Workers,
+    settings: dict[str, Any],
+    timings: Timings | None = None,
 ) -> list[Count]:
     counts: list[Count] = []
     for classes in cohort.study.counts:
@@ -99,9 +105,8 @@ def search_counts(
         mixture = Mixture(program, replace(cohort, classes=classes), scratch, workers)
         to_beat = max((count.weighing.log_evidence for count in counts), default=-np.inf)
         search = mixture.search(settings["method"], settings["starts"], to_beat)
-        counts.append(
-            Count(mixture, Weighing(mixture.free, mixture.hooks, search, settings["draws"]))
-        )
+        weighing = Weighing(mixture.free, mixture.hooks, search, settings["draws"], timings)
+        counts.append(Count(mixture, weighing))
     return counts
 
 

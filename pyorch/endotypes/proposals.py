@@ -26,8 +26,36 @@ class Proposer:
         self._features = np.column_stack([np.transpose(residuals) / self._spreads, cohort.z[:, 1:]])
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
-        cohort = self._cohort
         weights = self._cut(rng) if rng.random() < 0.5 else self._nearest_line(rng)
+        return self._fit(weights, rng.choice([0.02, 0.2, 0.6]), rng)
+
+    def rearranged(self, membership: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+        """A solution with one class merged into the others, and another split in two."""
+        sizes = np.sqrt(membership.sum(axis=0) + 1)
+        merged = rng.choice(len(sizes), p=(1 / sizes) / (1 / sizes).sum())
+        weights = np.delete(membership, merged, axis=1) + 1e-100
+        weights /= weights.sum(axis=1, keepdims=True)
+        sizes = np.sqrt(weights.sum(axis=0))
+        split = rng.choice(len(sizes), p=sizes / sizes.sum())
+        leaving = weights[:, split] * self._part_of(weights[:, split], rng)
+        weights[:, split] -= leaving
+        return self._fit(np.column_stack([weights, leaving]), 0.02, rng)
+
+    def _part_of(self, weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One end of a class, or the people nearest to one who fits it badly."""
+        residuals = np.transpose([self._regress(j, weight)[1] for j in range(len(self._spreads))])
+        residuals /= np.sqrt(weight @ residuals**2 / weight.sum() + 1e-12)
+        if rng.random() < 0.5:
+            score = _along_a_direction(np.hstack([residuals, self._cohort.z[:, 1:]]), rng)
+        else:
+            misfit = weight * (residuals**2).sum(axis=1) + 1e-12
+            centre = residuals[rng.choice(len(weight), p=misfit / misfit.sum())]
+            score = -np.linalg.norm(residuals - centre, axis=1)
+        share = np.exp(rng.uniform(np.log(0.02), np.log(0.5)))
+        return score >= np.quantile(score, 1 - share, weights=weight, method="inverted_cdf")
+
+    def _fit(self, weights: np.ndarray, noise: float, rng: np.random.Generator) -> dict[str, Any]:
+        cohort = self._cohort
         beta = np.empty((cohort.blocks[-1].stop, cohort.classes))
         sigma = np.empty((len(cohort.outcomes), cohort.classes))
         for j, outcome in enumerate(cohort.outcomes):
@@ -38,18 +66,14 @@ class Proposer:
                 sigma[j, k] = outcome.sigma_floor + np.sqrt(variance)
         log_weights = np.log(np.clip(weights, 0.02, 1))
         gamma = np.linalg.lstsq(cohort.z, log_weights)[0]
-        beta += rng.normal(size=beta.shape) * rng.choice([0.02, 0.2, 0.6])
+        beta += rng.normal(size=beta.shape) * noise
         return {"gate_step": np.diff(gamma, axis=1), "beta": beta, "sigma": sigma}
 
     def _cut(self, rng: np.random.Generator) -> np.ndarray:
         """Soft memberships: each class but the first takes one end of a random direction."""
-        count = self._features.shape[1]
         log_weights = np.zeros((len(self._cohort), self._cohort.classes))
         for k in range(1, self._cohort.classes):
-            direction = np.zeros(count)
-            chosen = rng.choice(count, rng.integers(1, min(count, 3) + 1), replace=False)
-            direction[chosen] = rng.normal(size=len(chosen))
-            score = self._features @ direction
+            score = _along_a_direction(self._features, rng)
             cut = np.quantile(score, 1 - np.exp(rng.uniform(np.log(0.04), np.log(0.5))))
             log_weights[:, k] = 4 * (score - cut) / max(score.std(), 1e-6)
         return softmax(log_weights, axis=1)
@@ -74,3 +98,10 @@ class Proposer:
         weighted = x.T * (weight * outcome.present)
         beta = np.linalg.solve(weighted @ x + np.eye(x.shape[1]), weighted @ outcome.linear)
         return beta, (outcome.linear - x @ beta) * outcome.present
+
+
+def _along_a_direction(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random combination of up to three features."""
+    count = features.shape[1]
+    chosen = rng.choice(count, rng.integers(1, min(count, 3) + 1), replace=False)
+    return features[:, chosen] @ rng.normal(size=len(chosen))

@@ -15,8 +15,9 @@ from pyorch.mendelian.hypotheses import nonlinearity, strength
 from pyorch.mendelian.screening import Screened
 from pyorch.mendelian.spec import NEURAL
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed
+from pyorch.runs.draft import Draft
 from pyorch.runs.run import Run
+from pyorch.runs.timings import Timings, timed
 
 MOST_OMITTED = 10  # instruments without which the curve is fitted again
 

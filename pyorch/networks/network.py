@@ -85,7 +85,8 @@ def network(
     from pyorch.networks.cohort import prepare
     from pyorch.networks.lists import constraints, parse_arcs
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Draft, Timings, carry_out, timed
+    from pyorch.runs.draft import Draft, carry_out
+    from pyorch.runs.timings import Timings, timed
     from pyorch.tables.reader import fingerprint, open_table
 
     black, white = parse_arcs(blacklist, "--blacklist"), parse_arcs(whitelist, "--whitelist")

@@ -20,8 +20,9 @@ from pyorch.networks.local import fit_locals
 from pyorch.networks.model import Network
 from pyorch.networks.spec import Method, Spec
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed, write_json
+from pyorch.runs.draft import Draft, write_json
 from pyorch.runs.run import Run
+from pyorch.runs.timings import Timings, timed
 
 _IMPUTING_ROUNDS = 20
 # The last two methods share one skeleton.

@@ -1,10 +1,8 @@
 """Write a run in a hidden folder, and move it into place only when it is whole."""
 
 import json
-import os
 import re
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,12 +17,12 @@ from pyorch.errors import InputError, counted
 from pyorch.parallel import Workers
 from pyorch.parallel.checkpoints import Checkpoints
 from pyorch.runs.run import FORMAT, RUNS, Check, Run, load_run, read_manifest
+from pyorch.runs.timings import Timings, timed
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-Timings = dict[str, dict[str, float]]
 _CHECKPOINTS = "checkpoints"
 
 
@@ -34,17 +32,6 @@ def write_json(path: Path, content: Any) -> None:
     temporary = path.with_suffix(".tmp")
     temporary.write_text(json.dumps(plain, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     temporary.replace(path)
-
-
-@contextmanager
-def timed(timings: Timings, stage: str) -> Iterator[None]:
-    """Record a stage's wall and CPU time, child programs included, if it finishes."""
-    wall, cpu = time.perf_counter(), sum(os.times()[:4])
-    yield
-    timings[stage] = {
-        "wall_s": round(time.perf_counter() - wall, 3),
-        "cpu_s": round(sum(os.times()[:4]) - cpu, 3),
-    }
 
 
 class Draft:

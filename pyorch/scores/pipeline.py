@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from pyorch.errors import InputError
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, timed
+from pyorch.runs.draft import Draft
 from pyorch.runs.run import Run
+from pyorch.runs.timings import Timings, timed
 from pyorch.scores import doubts
 from pyorch.scores.inputs import Inputs
 from pyorch.scores.matching import Matcher

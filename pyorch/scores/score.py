@@ -58,7 +58,8 @@ def score(
 
     # Imported in this order so that each kind of mistake is reported before heavier code loads.
     from pyorch.parallel import Workers
-    from pyorch.runs.draft import Draft, Timings, carry_out
+    from pyorch.runs.draft import Draft, carry_out
+    from pyorch.runs.timings import Timings
     from pyorch.scores import inputs
     from pyorch.scores.genotypes import Genotypes
     from pyorch.scores.layouts import parse_mapping, recognise

@@ -15,13 +15,16 @@ from filelock import FileLock
 
 from pyorch.errors import ComputationError, InputError, listed
 from pyorch.parallel import Workers
-from pyorch.parallel.cores import usable_cores
+from pyorch.parallel.children import Outcome
 from pyorch.stan.source import Source
+from pyorch.stan.splitting import with_gain
 from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
 
 # --O1 stores long vectors as struct-of-arrays, which makes gradients several times faster.
 OPTIMISED = "--O1"
 PLAIN = "--O0"
+# Inlining into a model's own long functions costs much of the compile time, and gains nothing.
+_QUICKER = "-flto=auto"
 # Written last, so an interrupted build is never taken for a finished one.
 _FINISHED = "blocks.json"
 
@@ -61,19 +64,22 @@ def build_all(
 
     compilers = threading.Semaphore(2)  # each takes up to 3 GB
 
-    def make(n: int) -> None:
+    def make(n: int | None) -> None:
+        if n is None:
+            with compilers:
+                _main_object(toolchain, workers)
+            return
         folders[n].parent.mkdir(parents=True, exist_ok=True)
         with compilers, FileLock(folders[n].with_suffix(".lock")):
             if not (finished := folders[n] / _FINISHED).exists():
                 shutil.rmtree(folders[n], ignore_errors=True)
-                sources[n].write(folders[n] / "source")
-                _make(sources[n].name, toolchain, folders[n], optimisation, workers)
+                _make(sources[n], toolchain, folders[n], optimisation, workers)
                 finished.with_suffix(".tmp").write_text(json.dumps(blocks[n]))
                 finished.with_suffix(".tmp").replace(finished)
 
     if waiting := [n for n, folder in enumerate(folders) if not (folder / _FINISHED).exists()]:
         with workers.progress.bar(f"Compiling {listed([sources[n].name for n in waiting])}"):
-            workers.map(make, waiting)
+            workers.map(make, [None, *waiting])
     return [
         Program(source, toolchain, folder / "model", own)
         for source, folder, own in zip(sources, folders, blocks, strict=True)
@@ -87,7 +93,11 @@ def declared(source: Source, workers: Workers) -> Blocks:
 
 
 def _folder(source: Source, toolchain: Toolchain, optimisation: str) -> Path:
-    key = [source.digest, optimisation, *toolchain.identity, platform.system(), platform.machine()]
+    return _cached(toolchain, with_gain(source).digest, optimisation)
+
+
+def _cached(toolchain: Toolchain, *contents: str) -> Path:
+    key = [*contents, *toolchain.identity, platform.system(), platform.machine()]
     return cache_folder() / "models" / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
 
 
@@ -117,18 +127,51 @@ def _blocks(source: Source, toolchain: Toolchain, folder: Path) -> Blocks:
 
 
 def _make(
-    name: str, toolchain: Toolchain, folder: Path, optimisation: str, workers: Workers
+    source: Source, toolchain: Toolchain, folder: Path, optimisation: str, workers: Workers
 ) -> None:
-    # Make sees only the name "model", never the user's file name.
-    make = ["make", f"-j{min(workers.jobs, usable_cores())}", str(folder / "model")]
+    with_gain(source).write(folder / "source")
+    if _stanc(source.name, toolchain, folder, "--info").returncode:  # its includes hold blocks
+        source.write(folder / "source")
     # The optimiser rejects a few valid programs, which then get the plain build.
     for level in dict.fromkeys([optimisation, PLAIN]):
-        translated = _stanc(name, toolchain, folder, level, "--o=../model.hpp")
+        translated = _stanc(source.name, toolchain, folder, level, "--o=../model.hpp")
         status, lines = translated.returncode, translated.stderr.splitlines()
         if not status:
-            status, lines = workers.run(make, toolchain.home, toolchain.environment)
+            # Make sees only the name "model", never the user's file name.
+            status, lines = _run_make(toolchain, workers, folder / "model.o")
+        if not status:
+            main = _main_object(toolchain, workers)
+            options = [f"CMDSTAN_MAIN_O={main}", f"--old-file={main}"] if main else []
+            status, lines = _run_make(toolchain, workers, folder / "model", *options)
+            (folder / "model.o").unlink()
         if not status:
             return
-    raise ComputationError(
-        f"CmdStan at {toolchain.home} could not compile {name}:\n" + "\n".join(lines[-15:])
-    )
+    raise _failure(toolchain, source.name, lines)
+
+
+def _main_object(toolchain: Toolchain, workers: Workers) -> Path | None:
+    """CmdStan's own code, built with the models' vector flags: a mixture of the two crashes."""
+    if not toolchain.vector_flags:
+        return None
+    main = _cached(toolchain, "main").with_suffix(".o")
+    main.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(main.with_suffix(".lock")):
+        if not main.exists():
+            (draft := main.with_suffix(".draft")).unlink(missing_ok=True)
+            status, lines = _run_make(toolchain, workers, draft, f"CMDSTAN_MAIN_O={draft}")
+            if status:
+                raise _failure(toolchain, "its own main program", lines)
+            draft.replace(main)
+    return main
+
+
+def _run_make(toolchain: Toolchain, workers: Workers, target: Path, *options: str) -> Outcome:
+    flags = f"{toolchain.environment.get('CXXFLAGS', '')} {toolchain.vector_flags} {_QUICKER}"
+    # A precompiled header would have been made with other flags.
+    command = ["make", "O=2", "PRECOMPILED_HEADERS=false", *options, str(target)]
+    return workers.run(command, toolchain.home, toolchain.environment | {"CXXFLAGS": flags})
+
+
+def _failure(toolchain: Toolchain, name: str, lines: list[str]) -> ComputationError:
+    said = "\n".join(lines[-15:])
+    return ComputationError(f"CmdStan at {toolchain.home} could not compile {name}:\n{said}")

@@ -4,7 +4,7 @@ from pyorch.errors import counted, listed
 from pyorch.runs.run import Check
 from pyorch.stan.diagnostics import APART, LEAST_ESS, MOST_R_HAT
 from pyorch.stan.sampling import Posterior
-from pyorch.stan.search import REPEATS
+from pyorch.stan.search import REPEATS, arrivals
 from pyorch.stan.weighing import LEAST_WEIGHT, Weighing
 
 
@@ -20,10 +20,13 @@ def computation_checks(weighing: Weighing, starts_were_fixed: bool) -> list[Chec
 
 
 def _search(weighing: Weighing, starts_were_fixed: bool) -> Check:
-    starts, reached = weighing.search.starts, len(weighing.regions[0].starts)
+    starts, reached = weighing.search.starts, arrivals(weighing.regions[0].optima)
     failed = sum(bool(start.error) for start in starts)
-    message = f"{reached} of {counted(len(starts), 'start')} reached the best mode"
+    returned = len(weighing.regions[0].starts) - reached
+    message = f"{reached} of {counted(len(starts) - returned, 'start')} reached the best mode"
     message += f", and {failed} failed." if failed else "."
+    if returned:
+        message += f" Another {returned} began as a rearrangement of it, and came back."
     if reached >= REPEATS:
         return Check("Search", "pass", message)
     advice = f" It was not reached {REPEATS} times, so a better one may exist. Use more --starts."

@@ -12,6 +12,7 @@ from pyorch.stan.approximations import Approximation
 from pyorch.stan.diagnostics import APART, LEAST_ESS, MOST_R_HAT, Diagnosis, diagnose
 from pyorch.stan.draws import Draws, stack
 from pyorch.stan.model import Init, Model, StanError
+from pyorch.stan.splitting import step_and_gain
 
 CHAINS = 4
 MOST_DRAWS = 8000
@@ -33,6 +34,7 @@ class Sampler:
     leaps: int | None = None  # a fixed trajectory length in place of NUTS
     target: float | None = None
     depth: int = 10
+    gain: float = 1.0
 
     def method(self, draws: int) -> str:
         dense = self.metric is not None and self.metric.ndim == 2
@@ -42,8 +44,7 @@ class Sampler:
             adapt = f"delta={self.target} save_metric=1 window={400 if dense else 25}"
         engine = f"nuts max_depth={self.depth}"
         if self.leaps:
-            # Jitter keeps the trajectory from matching any direction's period.
-            engine = f"static int_time={(self.leaps + 0.5) * self.step} stepsize_jitter=0.1"
+            engine = f"static int_time={(self.leaps + 0.5) * self.step}"
         return (
             f"sample num_warmup={self.warmup} num_samples={draws} adapt {adapt} algorithm=hmc "
             f"engine={engine} stepsize={self.step} metric={'dense_e' if dense else 'diag_e'}"
@@ -136,13 +137,13 @@ def _samplers(start: Approximation, attempts: list[Attempt]) -> Iterator[Sampler
     """From the fastest to the most careful."""
     metric = start.covariance
     if metric is not None:
-        # Under this metric the posterior is close to a standard normal, where the energy error
-        # grows as dimension * step^4, and a quarter period gives an independent draw.
-        step = min(1.3 * len(metric) ** -0.25, 0.8)
-        if start.misfit < _NEARLY_GAUSSIAN:
-            leaps = math.ceil(_QUARTER_PERIOD / step)
-            yield Sampler("fixed-length HMC", 15, metric, _QUARTER_PERIOD / leaps, leaps)
-        yield Sampler("NUTS, metric from the mode", 50, metric, 0.9 * step, depth=6)
+        import os
+
+        if (L := int(os.environ.get("L", 2))) > 0:
+            step, gain = step_and_gain(float(os.environ.get("T", _QUARTER_PERIOD)) / L)
+            yield Sampler("fixed-length HMC", 15, metric, step, L, gain=gain)
+        step, gain = step_and_gain(float(os.environ.get("A", 0.4)))
+        yield Sampler("NUTS, metric from the mode", 50, metric, step, depth=6, gain=gain)
         if len(metric) > _MOST_DENSE:
             metric = np.diag(metric)
     depth = 7 if metric is not None and metric.ndim == 2 else 10
@@ -198,7 +199,9 @@ def _run_chains(
                     done = reached
 
             seed = model.workers.seed(f"{sampler.label} after {made}", chain)
-            output, metric = model.run(sampler.method(draws), seed, init, sampler.metric, on_line)
+            output, metric = model.run(
+                sampler.method(draws), seed, init, sampler.metric, on_line, sampler.gain
+            )
             if metric is not None:
                 step = float(output["stepsize__"][-1])
                 metric = (metric + metric.T) / 2

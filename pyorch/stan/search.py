@@ -24,6 +24,10 @@ _SAME_HEIGHT = 0.1  # log density within which two optima may be one
 _SAME_OPTIMUM = 0.5  # and the most by which they differ in any parameter, in SDs
 _SAME_REGION = 3.0  # the same for the means of approximations that have no optimum
 _POOR_GAUSSIAN = 4.0  # the SD of log p - log q
+_MOVES = 20  # from the best mode, none of which may find a better one
+_PARENTS = 3  # lesser modes from which further moves are made
+
+Proposal = Callable[[np.random.Generator], Init]
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class Hooks:
     """What an analysis knows about its model and the engine does not."""
 
     # Initial values for one start.
-    propose: Callable[[np.random.Generator], Init] = lambda rng: {}
+    propose: Proposal = lambda rng: {}
+    # Gives proposals that keep most of a mode and change the rest. Such a start is a move.
+    rearranger: Callable[["Mode"], Proposal] | None = None
     # How many starts a default search makes before it asks whether the best mode has repeated.
     fewest_starts: int = FEWEST_STARTS
     # Puts the labels of a solution in order, so that mirror images coincide.
@@ -59,6 +65,7 @@ class Start:
     error: str = ""
     elbo: float = np.nan
     elbo_se: float = np.nan
+    parent: "Mode | None" = None  # the mode that it was a move from
 
 
 @dataclass(eq=False)
@@ -100,7 +107,12 @@ class Search:
 
     @property
     def repeated(self) -> bool:
-        return bool(self.modes) and len(self.modes[0].starts) >= REPEATS
+        return bool(self.modes) and arrivals(self.modes[:1]) >= REPEATS
+
+
+def arrivals(modes: list[Mode]) -> int:
+    """How many starts reached these modes. A move that only came back says nothing."""
+    return sum(start.parent not in modes for mode in modes for start in mode.starts)
 
 
 def search(
@@ -115,10 +127,13 @@ def search(
     A search whose best ELBO is below `to_beat` ends sooner, since its modes are of no further use.
     """
     searcher = _Searcher(model, hooks, method)
-    found = searcher.extend(starts or hooks.fewest_starts)
+    found = searcher.extend(min(starts or hooks.fewest_starts, hooks.fewest_starts))
+    while starts and len(found.starts) < starts:
+        found = searcher.extend(min(_ROUND, starts - len(found.starts)))
     # A search in which every start failed is not made longer: the cause is in the model.
-    while not starts and found.modes and not found.repeated and len(found.starts) < MOST_STARTS:
-        if len(found.starts) >= _MOST_WHEN_BEHIND and found.modes[0].best.elbo < to_beat:
+    while not starts and found.modes and len(found.starts) < MOST_STARTS:
+        behind = len(found.starts) >= _MOST_WHEN_BEHIND and found.modes[0].best.elbo < to_beat
+        if behind or (found.repeated and not searcher.untried):
             break
         found = searcher.extend(_ROUND)
     if not found.modes:
@@ -135,18 +150,46 @@ class _Searcher:
         self.starts: list[Start] = []
         self.modes: list[Mode] = []
         self.constant: float | None = None
+        self._moves: dict[Mode, Proposal] = {}
+
+    @property
+    def ranked(self) -> list[Mode]:
+        return sorted(self.modes, key=lambda mode: -mode.best.elbo)
+
+    @property
+    def untried(self) -> bool:
+        """Whether moves from the best mode might yet find a better one."""
+        if not self.hooks.rearranger or len(self.modes) < 2:
+            return False
+        best = self.ranked[0]
+        return sum(start.parent is best for start in self.starts) < _MOVES
+
+    def _parents(self, numbers: range) -> list[Mode | None]:
+        """The best mode until it has been tried. Then lesser ones, in turn with fresh starts."""
+        if not self.hooks.rearranger or len(self.modes) < 2:
+            return [None] * len(numbers)
+        best, *others = self.ranked[: 1 + _PARENTS]
+        parents = [
+            best if self.untried else others[n // 2 % len(others)] if n % 2 else None
+            for n in numbers
+        ]
+        for mode in parents:
+            if mode and mode not in self._moves:
+                self._moves[mode] = self.hooks.rearranger(mode)
+        return parents
 
     def extend(self, count: int) -> Search:
         numbers = range(len(self.starts) + 1, len(self.starts) + count + 1)
+        parents = zip(numbers, self._parents(numbers), strict=True)
+        new = [Start(number, self.method, parent=parent) for number, parent in parents]
         label = f"Starts {numbers[0]} to {numbers[-1]} ({self.method})"
         with self.workers.progress.bar(label, count + 1) as advance:
 
-            def run(number: int) -> Start:
-                start = self._start(number)
+            def run(start: Start) -> None:
+                self._climb(start)
                 advance(1)
-                return start
 
-            new = self.workers.map(run, numbers)
+            self.workers.map(run, new)
             known = len(self.modes)
             unplaced = self._group_by_optimum(new)
             self.workers.map(self._mend, self._worth_mending(self.modes[known:]))
@@ -161,18 +204,18 @@ class _Searcher:
                 start.elbo = start.approximation.elbo + self.hooks.log_copies
                 start.elbo_se = start.approximation.elbo_se
         self.starts += new
-        ranked = sorted(self.modes, key=lambda mode: -mode.best.elbo)
-        return Search(self.starts, ranked, self.constant)
+        return Search(self.starts, self.ranked, self.constant)
 
-    def _init(self, number: int) -> Init:
-        return self.hooks.propose(self.workers.rng("proposal", number))
+    def _init(self, start: Start) -> Init:
+        propose = self._moves[start.parent] if start.parent else self.hooks.propose
+        return propose(self.workers.rng("proposal", start.number))
 
-    def _start(self, number: int) -> Start:
+    def _climb(self, start: Start) -> None:
         """Whatever the method, a start's mode is the optimum that L-BFGS climbs to from it."""
-        start, seed = Start(number, self.method), self.workers.seed("start", number)
+        seed = self.workers.seed("start", start.number)
         try:
             if self.method == "laplace":
-                optimum, height = self.model.optimize(self._init(number), seed)
+                optimum, height = self.model.optimize(self._init(start), seed)
             else:
                 optimum, height = self.model.optimize(self._approximate(start).point(), seed)
             ordered = self.hooks.relabel(optimum)
@@ -182,10 +225,9 @@ class _Searcher:
             start.optimum, start.height = optimum, height
         except StanError as error:
             start.error = "" if start.approximation else str(error)
-        return start
 
     def _approximate(self, start: Start) -> Draws:
-        init, seed = self._init(start.number), self.workers.seed("start", start.number)
+        init, seed = self._init(start), self.workers.seed("start", start.number)
         if start.method == "pathfinder":
             found = approximations.pathfinder(self.model, init, seed)
         else:
@@ -241,7 +283,7 @@ class _Searcher:
 
         Pathfinder retraces the climb, and keeps the best Gaussian on the way.
         """
-        other = Start(mode.starts[0].number, "pathfinder")
+        other = Start(mode.starts[0].number, "pathfinder", parent=mode.starts[0].parent)
         with suppress(StanError):
             nearby = mode.distance(self._approximate(other)) <= _SAME_REGION
             if (

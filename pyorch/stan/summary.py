@@ -28,12 +28,19 @@ _SAMPLER_COLUMNS = {
 
 def starts_table(weighing: Weighing) -> pd.DataFrame:
     mode_of = {s.number: n for n, region in enumerate(weighing.regions, 1) for s in region.starts}
-    rows = [
-        (s.number, mode_of.get(s.number), s.elbo, s.elbo_se, s.method, s.error)
-        for s in weighing.search.starts
-    ]
-    table = pd.DataFrame(rows, columns=["start", "mode", "elbo", "elbo_se", "method", "error"])
-    return table.astype({"mode": "Int64"})
+    table = pd.DataFrame(
+        {
+            "start": start.number,
+            "mode": mode_of.get(start.number),
+            "elbo": start.elbo,
+            "elbo_se": start.elbo_se,
+            "method": start.method,
+            "error": start.error,
+            "moved_from": start.parent and mode_of[start.parent.starts[0].number],
+        }
+        for start in weighing.search.starts
+    )
+    return table.astype({"mode": "Int64", "moved_from": "Int64"})
 
 
 def modes_table(weighing: Weighing) -> pd.DataFrame:

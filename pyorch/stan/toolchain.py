@@ -26,6 +26,7 @@ class Toolchain:
     home: Path
     version: str
     environment: dict[str, str]
+    vector_flags: str = ""
 
     @property
     def stanc(self) -> Path:
@@ -37,7 +38,7 @@ class Toolchain:
         local = self.home / "make" / "local"
         options = local.read_text() if local.exists() else ""
         flags = [self.environment.get(name, "") for name in ("CXX", "CXXFLAGS", "LDFLAGS")]
-        return [str(self.home), self.version, options, *flags]
+        return [str(self.home), self.version, options, *flags, self.vector_flags]
 
 
 def cache_folder() -> Path:
@@ -103,7 +104,15 @@ def inspect(home: Path) -> Toolchain | None:
     programs = ["make", (environment.get("CXX") or "g++").split()[0]]
     if not all(shutil.which(program, path=environment.get("PATH")) for program in programs):
         return None
-    return Toolchain(home, found[1], environment)
+    return Toolchain(home, found[1], environment, _vector_flags())
+
+
+def _vector_flags() -> str:
+    """AVX2 and no later set, since the nodes of a cluster seldom all have more."""
+    processor = Path("/proc/cpuinfo")
+    if os.environ.get("PYORCH_PORTABLE", "0") not in ("", "0") or not processor.exists():
+        return ""
+    return "-mavx2 -mfma" if {"avx2", "fma"} <= set(processor.read_text().split()) else ""
 
 
 def _own_toolchain(progress: Progress) -> Toolchain:

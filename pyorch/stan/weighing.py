@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import logsumexp
 
 from pyorch.options import DRAWS
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan import evidence, importance, sampling
 from pyorch.stan.approximations import laplace
 from pyorch.stan.diagnostics import LEAST_ESS, Diagnosis
@@ -60,7 +61,16 @@ class Region:
 class Weighing:
     """`regions` holds the sampled modes by weight, and then the others by ELBO."""
 
-    def __init__(self, model: Model, hooks: Hooks, search: Search, draws: int = DRAWS) -> None:
+    def __init__(
+        self,
+        model: Model,
+        hooks: Hooks,
+        search: Search,
+        draws: int = DRAWS,
+        timings: Timings | None = None,
+    ) -> None:
+        """Estimating the evidence is a stage of its own in `timings`."""
+        self._timed = partial(timed, {} if timings is None else timings, "evidence")
         self.model, self.hooks, self.search, self._draws = model, hooks, search, draws
         self.regions = [
             Region([mode], evidence.by_importance(mode.approximation.log_ratios, hooks.log_copies))
@@ -157,7 +167,7 @@ class Weighing:
             or region.evidence.method == "bridge"
             or not region.evidence.reliable
         ):
-            with self.model.workers.progress.bar("Evidence, by bridge sampling"):
+            with self._timed(), self.model.workers.progress.bar("Evidence, by bridge sampling"):
                 try:
                     found = evidence.by_bridge(model, region.posterior, self._constant + log_copies)
                     region.evidence = replace(found, pareto_k=region.evidence.pareto_k)
@@ -169,7 +179,8 @@ class Weighing:
         if mode not in self._resampled:
             self._resampled[mode] = None
             if mode.approximation.covariance is not None and mode.approximation.misfit < _HOPELESS:
-                with suppress(StanError), self.model.workers.progress.bar("Importance sampling"):
+                bar = self.model.workers.progress.bar("Importance sampling")
+                with self._timed(), suppress(StanError), bar:
                     self._resampled[mode] = self._resample(mode)
         return self._resampled[mode]
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from pyorch.endotypes.partitions import agreement, crossed
 from pyorch.errors import InputError, listed
-from pyorch.runs.draft import Timings, claim, timed
+from pyorch.runs.draft import claim
 from pyorch.runs.run import Check, Run, load_run
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan.importance import total
 from pyorch.workflows.compare_report import write_report
 from pyorch.workflows.correspondence import estimates_table, shared_memberships, starts_tables

@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 from pyorch.errors import InputError, listed
 from pyorch.options import DRAWS, Method, check_options
 from pyorch.parallel import Workers
-from pyorch.runs.draft import Draft, Timings, carry_out, timed
+from pyorch.runs.draft import Draft, carry_out
 from pyorch.runs.run import Run
+from pyorch.runs.timings import Timings, timed
 from pyorch.stan import summary
 from pyorch.stan.build import Blocks, build
 from pyorch.stan.checks import computation_checks
@@ -119,7 +120,7 @@ def _run_stages(
     with timed(timings, "search"):
         found = search(model, hooks, settings["method"], settings["starts"])
     with timed(timings, "sampling"):
-        weighing = Weighing(model, hooks, found, settings["draws"])
+        weighing = Weighing(model, hooks, found, settings["draws"], timings)
         weighing.complete()
     with timed(timings, "summaries"):
         source.write(draft.path / "model")

@@ -2,8 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check benchmark score-benchmark deconfound-benchmark \
-	mr-benchmark network-benchmark calibration class-counts lock
+.PHONY: demo test lint install-check benchmark accuracy calibration class-counts lock
 
 demo: .venv/ready
 	$(BIN)/pyorch demo
@@ -20,37 +19,24 @@ lint: .venv/ready
 install-check:
 	bash .ci/install-check $(PYTHON)
 
-# The peers get an environment of their own, since they cap NumPy's version.
+# The peers get an environment of their own. PARTS="shapes search" runs only those parts.
 benchmark:
 	$(PYTHON) -m venv .venv-benchmarks
-	.venv-benchmarks/bin/pip install --quiet -r benchmarks/requirements.txt -e .
-	.venv-benchmarks/bin/python benchmarks/demo_speed.py
-	.venv-benchmarks/bin/python benchmarks/scaling.py
-	.venv-benchmarks/bin/python benchmarks/quick_and_predict.py
+	.venv-benchmarks/bin/pip install --quiet -r benchmarks/requirements.txt -e '.[neural]'
+	.venv-benchmarks/bin/python benchmarks/speed.py $(PARTS)
 
-score-benchmark: .venv/ready
+accuracy: .venv/ready
+	$(BIN)/python benchmarks/quick_accuracy.py
 	$(BIN)/python benchmarks/score_prediction.py
-	$(BIN)/python benchmarks/score_speed.py
-
-deconfound-benchmark: .venv/ready
-	$(BIN)/python benchmarks/deconfound_calibration.py
 	$(BIN)/python benchmarks/deconfound_accuracy.py
-	$(BIN)/python benchmarks/deconfound_speed.py
-
-mr-benchmark: .venv/ready
 	$(BIN)/python benchmarks/mr_neural.py
 	$(BIN)/python benchmarks/mr_accuracy.py
 	$(BIN)/python benchmarks/mr_tests.py
-	taskset -c 0 $(BIN)/python benchmarks/mr_speed.py
-
-# Needs Rscript with bnlearn on the PATH, and PYORCH_REFERENCE_DATA.
-network-benchmark: .venv/ready
-	$(BIN)/pip install --quiet pybnesian
 	$(BIN)/python benchmarks/network_accuracy.py
-	taskset -c 0 $(BIN)/python benchmarks/network_speed.py
 
 calibration: .venv/ready
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/deconfound_calibration.py
 
 class-counts: .venv/ready
 	$(BIN)/python benchmarks/class_counts.py

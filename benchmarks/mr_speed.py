@@ -1,15 +1,7 @@
-"""CPU time and memory of the default with all its resamples, against one fit of the baseline.
-
-Run it on one core, as with `taskset -c 0`, so that JAX's idle threads cost the baseline nothing.
-"""
-
-import contextlib
-import sys
-import tempfile
-import time
+"""Time `mr`, with all its resamples, at three sizes and beside one fit of the baseline."""
 
 import numpy as np
-from process_tree import run_measured
+from measure import Rows, call, command, peer_row, size_row
 
 import pyorch
 from pyorch.mendelian.cohort import prepare
@@ -17,43 +9,41 @@ from pyorch.mendelian.neural import Neural
 from pyorch.mendelian.spec import Spec
 from pyorch.tables.reader import from_frame
 
-SHAPES = [(1000, 5, False), (10_000, 10, False), (100_000, 100, False), (100_000, 100, True)]
+SHAPES = [
+    (1000, 5, "variants"),
+    (10_000, 10, "variants"),
+    (100_000, 100, "variants"),
+    (100_000, 100, "dosages"),
+]
 SEED = 2_000_000
+COLUMNS = "exposure", "outcome", "variant_*"
 
 
-def main() -> None:
-    print("People, instruments, dosages, command CPU s, peak MB, Python CPU s, baseline CPU s")
-    for people, variants, dosages in SHAPES:
+def measure() -> Rows:
+    rows: Rows = []
+    pyorch.mr(pyorch.simulate_mr(people=1000)[0], *COLUMNS, quiet=True)  # which imports
+    for people, variants, kind in SHAPES:
         table, truth = pyorch.simulate_mr(people=people, variants=variants, seed=SEED)
-        if dosages:  # with all their digits, which makes the largest file
+        if kind == "dosages":  # with all their digits, which makes the largest file
             names = table.filter(like="variant").columns
             table[names] += np.random.default_rng(SEED).normal(0, 0.05, (people, variants))
         table.to_csv("trial.csv", index=False)
-        options = (
-            "--exposure exposure --outcome outcome --instruments variant_* --overwrite --quiet"
+        cost = command(
+            "mr trial.csv --exposure {} --outcome {} --instruments {} --overwrite --quiet".format(
+                *COLUMNS
+            )
         )
-        cpu, _, peak = run_measured(
-            [sys.executable, "-m", "pyorch", "mr", "trial.csv", *options.split()]
+        python = call(pyorch.mr, table, *COLUMNS, overwrite=True, quiet=True)
+        size = f"{people:,} people, {variants} {kind}"
+        rows.append(size_row("mr", size, cost, python))
+
+        sample = prepare(from_frame(table), None, [], Spec(*COLUMNS[:2], [COLUMNS[2]])).sample
+        grid, weights = truth["exposure"].to_numpy()[::20], np.ones((1, len(sample)))
+        baseline = [  # when it stops varies widely with its seed
+            call(Neural("quantile-iv", sample, grid).curves, weights, [np.random.default_rng(seed)])
+            for seed in range(3)
+        ]
+        rows.append(
+            peer_row(f"`mr`, {size}", "Quantile IV", float(np.median(baseline)), cost, python)
         )
-
-        began = time.process_time()
-        pyorch.mr(table, "exposure", "outcome", "variant_*", overwrite=True, quiet=True)
-        python = time.process_time() - began
-
-        sample = prepare(
-            from_frame(table), None, [], Spec("exposure", "outcome", ["variant_*"])
-        ).sample
-        baseline = []
-        for seed in range(3):  # when it stops varies widely with its seed
-            began = time.process_time()
-            network = Neural("quantile-iv", sample, truth["exposure"].to_numpy()[::20])
-            network.curves(np.ones((1, len(sample))), [np.random.default_rng(seed)])
-            baseline.append(f"{time.process_time() - began:.1f}")
-        print(
-            people, variants, dosages, f"{cpu:.1f} {peak:.0f} {python:.1f}", *baseline, flush=True
-        )
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        main()
+    return rows

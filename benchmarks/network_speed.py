@@ -1,71 +1,51 @@
-"""CPU seconds of `network` beside R's bnlearn and PyBNesian. Run it on one core, with taskset."""
+"""Time `network` at three sizes, and beside R's bnlearn and PyBNesian."""
 
-import contextlib
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-import pandas as pd
+from measure import Rows, call, command, peer_row, size_row
 from network_accuracy import random_gaussian
-from process_tree import run_measured
 
 import pyorch
+from pyorch.runs.timings import cpu_seconds
 
-HERE = Path(__file__).parent.absolute()
+HERE = Path(__file__).resolve().parent
 PEERS = {
-    "bnlearn": ["Rscript", str(HERE / "network_peers.R")],
-    "PyBNesian": [sys.executable, str(HERE / "network_peers.py")],
+    "bnlearn": ["Rscript", HERE / "network_peers.R"],
+    "PyBNesian": [sys.executable, HERE / "network_peers.py"],
 }
+QUIET = {"overwrite": True, "quiet": True}
 
 
-def command(table: Path | str, *options: str) -> tuple[float, float]:
-    start = [sys.executable, "-m", "pyorch", "network", str(table), "--overwrite", "--quiet"]
-    cpu, _, peak = run_measured([*start, *options])
-    return cpu, peak
-
-
-def compared(table: Path, method: str, resamples: int) -> dict[str, float]:
-    """The peers climb hills, whatever our method is."""
-    found = {}
+def compared(table: Path, method: str, resamples: int) -> Rows:
+    """The peers climb hills, whatever our method is. Neither side writes a report."""
+    options = f"--method {method} --bootstrap {resamples} --no-report --overwrite --quiet"
+    cost = command(f"network {table} {options}")
+    python = call(pyorch.network, table, method=method, bootstrap=resamples, report=False, **QUIET)
+    job, rows = f"`network`, {table.name.partition('.')[0]}, {resamples} of `{method}`", []
     for peer, start in PEERS.items():
-        before = sum(os.times()[2:4])
-        found[f"{peer} call"] = float(subprocess.check_output([*start, str(table), str(resamples)]))
-        found[f"{peer} script"] = sum(os.times()[2:4]) - before
-    began = time.process_time()
-    pyorch.network(
-        table, method=method, bootstrap=resamples, report=False, overwrite=True, quiet=True
-    )
-    found["our call"] = time.process_time() - began
-    options = ["--method", method, "--bootstrap", str(resamples)]
-    found["our command, no report"] = command(table, *options, "--no-report")[0]
-    found["our command"] = command(table, *options)[0]
-    return found
+        began = cpu_seconds()
+        theirs = float(subprocess.check_output([*start, table, str(resamples)]))
+        rows.append(peer_row(job, peer, theirs, cost, python, script=cpu_seconds() - began))
+    return rows
 
 
-def main(folder: Path) -> None:
+def measure() -> Rows:
+    folder = Path(os.environ["PYORCH_REFERENCE_DATA"], "networks")
     rogers, alarm = folder / "rogers.csv", folder / "alarm.csv.gz"
-    pyorch.network(rogers, bootstrap=0, quiet=True)  # which compiles, and imports
-    cases = {"Rogers, hc, 100": (rogers, "hc", 100), "alarm, hc, 100": (alarm, "hc", 100)}
-    cases["Rogers, order, 200"] = rogers, "order", 200
-    print(
-        pd.DataFrame({name: compared(*case) for name, case in cases.items()}).round(2), flush=True
-    )
-    print("alarm, by default: {:.1f} s, {:.0f} MB".format(*command(alarm)), flush=True)
-    random_gaussian(200, 10_000, 4, 0)[0].to_csv("large.csv", index=False)
-    for options in (["--bootstrap", "0"], ["--method", "hc"], []):
-        print(
-            "200 by 10,000",
-            *options,
-            "{:.1f} s, {:.0f} MB".format(*command("large.csv", *options)),
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    data = Path(os.environ["PYORCH_REFERENCE_DATA"]).absolute() / "networks"
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        main(data)
+    for table in (rogers, alarm):  # which compiles, and imports
+        pyorch.network(table, bootstrap=0, **QUIET)
+    rows = [
+        *compared(rogers, "hc", 100),
+        *compared(alarm, "hc", 100),
+        *compared(rogers, "order", 200),
+    ]
+    for variables, people in ((8, 100), (26, 400), (26, 4000), (80, 4000)):
+        frame = random_gaussian(variables, people, 3, people)[0]
+        frame.to_csv("table.csv", index=False)
+        cost = command("network table.csv --overwrite --quiet")
+        size = f"{people:,} people, {variables} variables"
+        rows.append(size_row("network", size, cost, call(pyorch.network, frame, **QUIET)))
+    return rows

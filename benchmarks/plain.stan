@@ -1,5 +1,5 @@
 // The demo's model as it is usually written: two classes, and a loop over people.
-// It takes the same data as mixture_of_experts_v1.stan, and has the same posterior.
+// It takes the same data as mixture_of_experts_v2.stan, and has the same posterior.
 data {
   int N;
   int J;

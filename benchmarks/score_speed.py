@@ -1,27 +1,20 @@
-"""Time `pyorch score` beside plink2, and measure its memory on large inputs.
+"""Time `score` at three sizes, and beside plink2.
 
-Usage: score_speed.py [FOLDER], which keeps the simulated files between runs. It needs plink2 on
-the PATH, linked to OpenBLAS: with the reference BLAS, plink2 is several times slower.
+plink2 must be linked to OpenBLAS: with the reference BLAS it is several times slower.
 """
 
 import gzip
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pgenlib
 import polars as pl
-from process_tree import run_measured
+from measure import Cost, Row, Rows, call, command, peer_row, run_measured, size_row
 
 import pyorch
 
-REPEATS, SIZE = 7, 100  # variants in a region
-PYORCH = [sys.executable, "-m", "pyorch", "score", "--quiet", "--overwrite"]
+REPEATS, SIZE = 3, 100  # variants in a region
+QUIET = {"name": "timed", "overwrite": True, "quiet": True}
 
 
 def variants(count: int) -> pl.DataFrame:
@@ -80,7 +73,7 @@ def simulate() -> None:
     associated = np.arange(table.height) // SIZE % 5 == 0
     write_genotypes("cohort", table, 6000, 0.01)
     write_genotypes("panel", table, 500, 0)
-    write_genotypes("biobank", table.filter(associated), 100_000, 0.01)
+    write_genotypes("biobank", table.filter(associated), 60_000, 0.01)
     small = table.head(2000)
     write_genotypes("small", small, 500, 0.01)
     stats = summary_statistics(table, associated)
@@ -103,85 +96,59 @@ def simulate() -> None:
         effect_weight=np.random.default_rng(2).normal(0, 0.01, table.height).round(7),
     )
     dense.write_csv("dense.tsv", separator="\t")
-    subprocess.run(
-        ["plink2", "--silent", "--pfile", "cohort", "--make-bed", "--out", "cohort"], check=True
-    )
 
 
-def side_by_side(title: str, ours: dict[str, object], plink: list[str]) -> None:
-    """Median times over interleaved runs. plink2 gets the better of one thread and all."""
-    flags = [f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}") for k, v in ours.items()]
-    peer = ["plink2", "--silent", "--out", "plink", *plink]
-    one = ["env", "OPENBLAS_NUM_THREADS=1", *peer, "--threads", "1"]
+def ours(options: dict[str, object], more: str = "") -> Cost:
+    flags = [
+        f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}")
+        for k, v in (options | QUIET).items()
+    ]
+    return command(f"score {' '.join(flags)} {more}")
 
-    def in_python() -> tuple[float, float]:
-        cpu, wall = time.process_time(), time.perf_counter()
-        pyorch.score(**ours, name="timed", overwrite=True, quiet=True)
-        return time.process_time() - cpu, time.perf_counter() - wall
 
-    def command(arguments: list[str]) -> tuple[float, float]:
-        cpu, wall = sum(os.times()[2:4]), time.perf_counter()
-        subprocess.run(arguments, check=True)
-        return sum(os.times()[2:4]) - cpu, time.perf_counter() - wall
-
-    ways = {
-        "plink2": lambda: command(peer),
-        "plink2, one thread": lambda: command(one),
-        "command": lambda: command([*PYORCH, *flags, "--name=timed"]),
-        "command, --no-report": lambda: command([*PYORCH, *flags, "--name=timed", "--no-report"]),
-        "Python": in_python,
-    }
-    runs = [[way() for way in ways.values()] for _ in range(REPEATS)]
-    cpu, wall = np.median(runs, axis=0).T
-    print(f"\n{title}")
-    for name, own, elapsed in zip(ways, cpu, wall, strict=True):
-        print(f"| {name} | {own:.2f} | {elapsed:.2f} | {own / cpu[:2].min():.2f} |")
-    theirs = (
+def side_by_side(job: str, options: dict[str, object], plink: str) -> tuple[str, Row]:
+    """Medians of interleaved runs. Neither side writes a report."""
+    peer = f"plink2 --silent --out plink --threads 1 --pfile cohort --score {plink}".split()
+    runs = [
+        (
+            run_measured(peer).cpu,
+            call(pyorch.score, **options, **QUIET, report=False),
+            *ours(options, "--no-report"),
+        )
+        for _ in range(REPEATS)
+    ]
+    theirs, python, *cost = np.median(runs, axis=0).tolist()
+    sums = (
         pl.read_csv("plink.sscore", separator="\t")
         .select("^.*_SUM$")
         .drop("NAMED_ALLELE_DOSAGE_SUM", strict=False)
     )
     scores = pyorch.load_run("timed").frame("scores").drop("id").to_numpy()
-    difference = np.abs(scores[:, : theirs.width] - theirs.to_numpy()).max()
-    print(f"Largest difference in a score: {difference:.1g}")
+    np.testing.assert_allclose(scores[:, : sums.width], sums.to_numpy(), rtol=1e-4, atol=1e-4)
+    return peer_row(job, "plink2", theirs, Cost(*cost), python)
 
 
-def main() -> None:
-    library = subprocess.run(["plink2", "--version"], capture_output=True, text=True, check=True)
-    print(library.stdout.strip(), "at", shutil.which("plink2"))
-    if not Path("cohort.bed").exists():
-        simulate()
-    cases = [("cohort.pgen", "gwas.tsv"), ("cohort.bed", "gwas.tsv"), ("small.pgen", "small.tsv")]
-    for genotypes, sumstats in cases:
-        source = ["--pfile" if genotypes.endswith("pgen") else "--bfile", Path(genotypes).stem]
-        panel = "panel" if sumstats == "gwas.tsv" else "small"
-        ours = {"sumstats": sumstats, "panel": panel, "genotypes": genotypes}
-        run = pyorch.score(**ours, name="timed", overwrite=True, quiet=True, report=False)
-        pyorch.export(run, "regions.txt", overwrite=True)
-        last = 3 + run.results["regions"]
-        plink = [*source, "--score", "regions.txt", "header-read", "cols=scoresums"]
-        title = "{genotypes}: {regions} regions, {variants:,} variants, {people:,} people"
-        side_by_side(
-            title.format(genotypes=genotypes, **run.results),
-            ours,
-            [*plink, "--score-col-nums", f"4-{last}"],
-        )
-        if panel == "panel":
-            side_by_side(
-                f"{genotypes}: one score of 200,000 variants",
-                {"weights": "dense.tsv", "genotypes": genotypes, "same_strand": True},
-                [*source, "--score", "dense.tsv", "1", "4", "6", "header", "cols=scoresums"],
-            )
-    print("\nCPU s, wall s, peak MB")
-    for title, sumstats, genotypes in (
-        ("10,000,000 rows", "large.tsv.gz", "cohort.pgen"),
-        ("100,000 people", "gwas.tsv", "biobank.pgen"),
+def measure() -> Rows:
+    simulate()
+    rows: Rows = []
+    pyorch.score("small.tsv", "small", "small.pgen", **QUIET)  # which imports
+    for size, sumstats, panel, genotypes in (
+        ("500 people, 4 regions", "small.tsv", "small", "small.pgen"),
+        ("60,000 people, 400 regions", "gwas.tsv", "panel", "biobank.pgen"),
+        ("6,000, and 10 million gzipped statistics", "large.tsv.gz", "panel", "cohort.pgen"),
+        ("6,000 people, 400 regions", "gwas.tsv", "panel", "cohort.pgen"),
     ):
-        flags = ["--sumstats", sumstats, "--panel", "panel", "--genotypes", genotypes]
-        print("| {} | {:.1f} | {:.1f} | {:,.0f} |".format(title, *run_measured([*PYORCH, *flags])))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(sys.argv[1] if sys.argv[1:] else scratch)
-        main()
+        usual = {"sumstats": sumstats, "panel": panel, "genotypes": genotypes}
+        rows.append(size_row("score", size, ours(usual), call(pyorch.score, **usual, **QUIET)))
+    rows.insert(1, rows.pop())
+    pyorch.export("timed", "regions.txt")
+    last = 3 + pyorch.load_run("timed").results["regions"]
+    regions = f"regions.txt header-read cols=scoresums --score-col-nums 4-{last}"
+    dense = {"weights": "dense.tsv", "genotypes": "cohort.pgen", "same_strand": True}
+    return [
+        *rows,
+        side_by_side("`score`, 400 regions of 100 variants", usual, regions),
+        side_by_side(
+            "`score`, 200,000 given weights", dense, "dense.tsv 1 4 6 header cols=scoresums"
+        ),
+    ]

@@ -23,7 +23,7 @@ from pyorch.stan.toolchain import cache_folder, find_toolchain, inspect
 from pyorch.stan.weighing import Weighing
 
 TOY = Path(__file__).parent / "models" / "toy.stan"
-GAUSSIAN, TWO_MODES, HEAVY_TAILS, FUNNEL, FRAGILE, MANY_MODES, BROKEN = range(1, 8)
+GAUSSIAN, TWO_MODES, HEAVY_TAILS, FUNNEL, FRAGILE, MANY_MODES, BROKEN, SKEWED = range(1, 9)
 SPREAD_OUT = Hooks(propose=lambda rng: {"x": np.full(2, rng.uniform(-6, 6))})
 
 
@@ -105,6 +105,28 @@ def test_search_goes_on_and_then_says_that_the_best_mode_was_not_repeated(toy, m
     assert check.status == "fail" and "a better one may exist" in check.message
 
 
+def test_moves_climb_to_a_mode_that_no_fresh_start_reaches(toy):
+    """The peaks fall away from the origin, and a move sets either coordinate to zero."""
+
+    def rearranger(mode):
+        x = mode.centre["x"][0]
+        return lambda rng: {"x": np.round(x * rng.choice([0, 1], 2, p=[0.4, 0.6])), "s": 1.0}
+
+    def propose(rng):
+        return {"x": 3000.0 * rng.choice([-1, 1], 2), "s": 1.0}
+
+    model = toy(MANY_MODES)
+    assert np.abs(search.search(model, Hooks(propose)).modes[0].centre["x"]).min() > 2999
+    found = search.search(model, Hooks(propose, rearranger=rearranger))
+    best = found.modes[0]
+    assert best.centre["x"] == pytest.approx(0, abs=0.01) and found.repeated
+
+    table = summary.starts_table(Weighing(model, Hooks(), found))
+    came_back = (table["moved_from"] == 1).fillna(False)
+    assert table["moved_from"][:20].isna().all() and came_back.sum() >= 20
+    assert search.arrivals([best]) == ((table["mode"] == 1) & ~came_back).sum() >= 4
+
+
 def test_pathfinder_takes_over_where_there_is_no_proper_optimum(toy, monkeypatch):
     model = toy(GAUSSIAN)
     monkeypatch.setattr(model, "laplace", lambda *_: (None, np.zeros(3), np.eye(3)))  # a minimum
@@ -127,6 +149,28 @@ def test_hmc_draws_have_the_right_distribution_and_start_apart(toy):
     assert stats.kstest(x[::5, 1], stats.norm(-1, 2).cdf).pvalue > 0.001
     assert stats.kstest(s[::5], stats.lognorm(0.5).cdf).pvalue > 0.001
     assert len(set(s[::5000])) == 4
+
+
+def test_the_gain_multiplies_the_gradient_and_leaves_the_density_as_it_is(toy, tmp_path):
+    (tmp_path / "point.json").write_text('{"x": [0.3, 2], "s": 1.7}')
+    method, model = "log_prob constrained_params=../../point.json", toy(HEAVY_TAILS)
+    plain, gained = (model.run(method, 1, {}, gain=gain)[0].values[0] for gain in (1, 1.5))
+    x = np.array([0.3, 2])
+    assert plain[1:] == pytest.approx([*(-4 * x / (3 + x**2)), -4 * np.log(1.7)])
+    assert gained[0] == plain[0] and gained[1:] == pytest.approx(1.5 * plain[1:])
+
+
+def test_one_step_crosses_a_gaussian_with_no_rejection(toy):
+    draws = sampled(toy(GAUSSIAN)).draws
+    assert draws["accept_stat__"].min() > 0.99 and (draws["stepsize__"] == 1).all()
+
+
+@pytest.mark.parametrize("leaps", [1, 2, 3])
+def test_split_steps_keep_a_posterior_that_is_far_from_gaussian(toy, monkeypatch, leaps):
+    monkeypatch.setattr("pyorch.stan.sampling._MOST_MISFIT", {leaps: np.inf})
+    posterior = sampled(toy(SKEWED), draws=20_000)
+    assert posterior.reported.sampler == "fixed-length HMC"
+    assert stats.kstest(posterior.draws["x"][::40, 0], stats.loggamma(8).cdf).pvalue > 0.001
 
 
 def test_hmc_reaches_tails_that_the_gaussian_misses(toy):
@@ -206,6 +250,15 @@ def test_the_users_cmdstan_is_used_if_it_works_and_passed_over_if_not(
     assert "Ignoring CMDSTAN" in capsys.readouterr().err
     (theirs / "bin" / "stanc").symlink_to(own / "bin" / "stanc")
     assert find_toolchain(Workers().progress).home == theirs.resolve()
+
+
+def test_a_portable_build_has_no_vector_flags_and_a_place_of_its_own(monkeypatch):
+    monkeypatch.delenv("PYORCH_PORTABLE", raising=False)
+    usual = find_toolchain(Workers().progress)
+    monkeypatch.setenv("PYORCH_PORTABLE", "1")
+    portable = find_toolchain(Workers().progress)
+    assert not portable.vector_flags
+    assert (usual.identity != portable.identity) == (" avx2 " in Path("/proc/cpuinfo").read_text())
 
 
 def test_a_cache_path_with_a_space_gets_the_remedy(monkeypatch):

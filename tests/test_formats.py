@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from pyorch import InputError
 from pyorch.tables import reader
-from pyorch.tables.reader import read_table
+from pyorch.tables.reader import from_frame, read_table
 
 FRAME = pd.DataFrame(
     {
@@ -154,6 +154,8 @@ def test_closing_rows_of_sums_or_means_are_refused(label, kinds):
     pd.concat([table, closing]).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="a summary, not a person"):
         read_table(Path("t.csv"))
+    with pytest.raises(InputError, match="a summary, not a person"):
+        from_frame(pd.concat([table, closing]))
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.01, 0.1, 0.5]), st.integers(14, 200))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from processes import no_programs_under
 
 import pyorch
 from pyorch.runs.draft import claim
+from pyorch.runs.timings import timed
 
 
 @pytest.fixture(autouse=True)
@@ -159,3 +161,14 @@ def test_a_format_1_run_of_each_other_analysis_opens_whole(analysis, tables, fig
     assert pyorch.report(run).read_text().count("<img") == figures
     if analysis == "network":
         assert pyorch.load_network(run).simulate(10).shape == (10, 6)
+
+
+def test_a_stage_adds_up_its_parts_and_leaves_out_the_stages_within_it(monkeypatch):
+    ticks = iter([0, 1, 4, 6, 8, 15])
+    monkeypatch.setattr("pyorch.runs.timings.time", SimpleNamespace(perf_counter=ticks.__next__))
+    timings = {}
+    with timed(timings, "outer"):
+        for _ in range(2):
+            with timed(timings, "inner"):
+                pass
+    assert {stage: own["wall_s"] for stage, own in timings.items()} == {"inner": 5, "outer": 10}

@@ -79,6 +79,11 @@ def starts_section(run: Run) -> Section:
             f"Mode {series(list(map(str, merged)))}: the chains move between several optima, "
             "which count once."
         )
+    if "moved_from" in starts and (moves := int(starts["moved_from"].notna().sum())):
+        parts.append(
+            f"{moves} of the starts began at an earlier mode, with two of its classes merged and "
+            "another split."
+        )
     if len(modes) > _MOST_MODES:
         parts.append(f"modes.csv lists all {len(modes)} modes.")
     if failed := int(starts["mode"].isna().sum()):

@@ -23,8 +23,6 @@ from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
 # --O1 stores long vectors as struct-of-arrays, which makes gradients several times faster.
 OPTIMISED = "--O1"
 PLAIN = "--O0"
-# Inlining into a model's own long functions costs much of the compile time, and gains nothing.
-_QUICKER = "-flto=auto"
 # Written last, so an interrupted build is never taken for a finished one.
 _FINISHED = "blocks.json"
 
@@ -166,7 +164,9 @@ def _main_object(toolchain: Toolchain, workers: Workers) -> Path | None:
 
 
 def _run_make(toolchain: Toolchain, workers: Workers, target: Path, *options: str) -> Outcome:
-    flags = f"{toolchain.environment.get('CXXFLAGS', '')} {toolchain.vector_flags} {_QUICKER}"
+    flags = f"{toolchain.environment.get('CXXFLAGS', '')} {toolchain.vector_flags}"
+    if target.stem == "model" and "-conda-linux-" in toolchain.environment.get("CXX", ""):
+        flags += " -flto=auto"  # that compiler then generates code on every core
     # A precompiled header would have been made with other flags.
     command = ["make", "O=2", "PRECOMPILED_HEADERS=false", *options, str(target)]
     return workers.run(command, toolchain.home, toolchain.environment | {"CXXFLAGS": flags})

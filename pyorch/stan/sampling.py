@@ -17,7 +17,9 @@ from pyorch.stan.splitting import step_and_gain
 CHAINS = 4
 MOST_DRAWS = 8000
 IMPORTANCE, GLANCE = "importance sampling", "NUTS, short chains"
-_NEARLY_GAUSSIAN = 1.5  # the SD of log p - log q below which fixed trajectories suffice
+# For each number of steps in a fixed trajectory, the SD of log p - log q up to which it suffices.
+_MOST_MISFIT = {1: 0.2, 2: 0.9, 3: 1.5}
+_NUTS_ANGLE = 0.45
 _QUARTER_PERIOD = math.pi / 2
 _MOST_LEAPS = 1_500_000  # over all chains, which bounds the time that an extension takes
 _MOST_DENSE = 200  # parameters, beyond which warm-up cannot learn a dense metric
@@ -137,12 +139,12 @@ def _samplers(start: Approximation, attempts: list[Attempt]) -> Iterator[Sampler
     """From the fastest to the most careful."""
     metric = start.covariance
     if metric is not None:
-        import os
-
-        if (L := int(os.environ.get("L", 2))) > 0:
-            step, gain = step_and_gain(float(os.environ.get("T", _QUARTER_PERIOD)) / L)
-            yield Sampler("fixed-length HMC", 15, metric, step, L, gain=gain)
-        step, gain = step_and_gain(float(os.environ.get("A", 0.4)))
+        # Under this metric the posterior is close to a standard normal, where a quarter period
+        # gives an independent draw.
+        if leaps := next((n for n, most in _MOST_MISFIT.items() if start.misfit < most), None):
+            step, gain = step_and_gain(_QUARTER_PERIOD / leaps)
+            yield Sampler("fixed-length HMC", 15, metric, step, leaps, gain=gain)
+        step, gain = step_and_gain(_NUTS_ANGLE)
         yield Sampler("NUTS, metric from the mode", 50, metric, step, depth=6, gain=gain)
         if len(metric) > _MOST_DENSE:
             metric = np.diag(metric)

@@ -130,6 +130,7 @@ def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Table:
             cells[series.isna().to_numpy()] = ""
         levels = [spell(v) for v in series.cat.categories] if series.dtype == "category" else None
         columns.append(Column(source, str(name).strip(), cells, rows, table_decimal, levels=levels))
+    refuse_totals(columns)
     return Table(source, columns)
 
 

@@ -26,6 +26,8 @@ model {
   } else if (shape == 6) { // many equal modes
     x ~ normal(0, 1000);
     target += 50 * sum(cos(2 * pi() * x));
+  } else if (shape == 8) { // the logarithms of gamma variables, which are skewed
+    target += sum(8 * x - exp(x));
   } else {
     reject("never defined");
   }

@@ -64,7 +64,9 @@ def _comparison(run: Run, left_out: int) -> str | Grid:
         hidden = any(value == "–" or value.startswith(("under", "over")) for value in values)
         difference = f"{own['z'].iloc[1] - own['z'].iloc[0]:+z.2f}".replace("-", "−")
         rows.append([name, kind, *values, "–" if hidden else difference])
-    return Grid(["Variable", "Statistic", "Included", "Left out", "Difference, SDs"], rows, 2)
+    return Grid(
+        ["Variable", "Statistic", "Included", "Left out", "Difference in means, SDs"], rows, 2
+    )
 
 
 def _profile_grid(run: Run, folder: str = "") -> Grid:

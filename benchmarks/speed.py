@@ -138,7 +138,10 @@ def main(*parts: str) -> None:
             if part not in ON_ALL_CORES
         ]
         for jobs in started:
-            write_tables([row for job in jobs for row in job.result()])
+            if not any(job.exception() for job in jobs):
+                write_tables([row for job in jobs for row in job.result()])
+    for job in (job for jobs in started for job in jobs):
+        job.result()  # an error is raised only now, so that it costs no other part
     for part in (part for part in chosen if part in ON_ALL_CORES):
         write_tables([row for job in PARTS[part] for row in in_a_new_folder(job)])
 

@@ -31,8 +31,9 @@ _DROPS_CONSTANTS = re.compile(r"~|_lup[dm]f")
 _WORTH_KEEPING = ("optimize", "laplace", "pathfinder", "variational", "sample")
 _MOST_CHAINS = 250  # in one call, as each holds two files open
 # Without a pad, glibc returns each gradient's temporaries to the system and faults them back in
-# for the next. Huge pages make a pass over them quicker.
-_ALLOCATION = {"MALLOC_TOP_PAD_": str(2**26), "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+# for the next. Huge pages make a pass over them quicker, but only a chain repays their setting up.
+_PADDED = {"MALLOC_TOP_PAD_": str(2**26)}
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 class StanError(ComputationError):
@@ -217,7 +218,9 @@ class Model:
             f"refresh={50 if on_line else 0} {output}"
         )
         command = [str(self.program.executable), *arguments.split()]
-        environment = _ALLOCATION | self.program.toolchain.environment
+        environment = (
+            _PADDED | (_HUGE_PAGES if on_line else {}) | self.program.toolchain.environment
+        )
 
         def step() -> tuple[int, list[str]]:
             status, lines = self.workers.run(command, folder, environment, on_line, anywhere=True)

@@ -24,6 +24,7 @@ _SAME_HEIGHT = 0.1  # log density within which two optima may be one
 _SAME_OPTIMUM = 0.5  # and the most by which they differ in any parameter, in SDs
 _SAME_REGION = 3.0  # the same for the means of approximations that have no optimum
 _POOR_GAUSSIAN = 4.0  # the SD of log p - log q
+_FAR_BEHIND = 100.0  # log density, at which no better Gaussian could give a mode weight
 _MOVES = 20  # from the best mode, none of which may find a better one
 _PARENTS = 3  # lesser modes from which further moves are made
 
@@ -276,7 +277,13 @@ class _Searcher:
         """Poor Gaussians among the leading modes. A model with a part to spare has dozens."""
         # Unlike their mean, the largest ratios are not dragged down by a few wild draws.
         leading = sorted(self.modes, key=lambda m: -logsumexp(m.approximation.log_ratios))[:2]
-        return [m for m in leading if m in opened and m.approximation.misfit > _POOR_GAUSSIAN]
+        return [
+            mode
+            for mode in leading
+            if mode in opened
+            and mode.approximation.misfit > _POOR_GAUSSIAN
+            and not mode.height < leading[0].height - _FAR_BEHIND  # a height may be NaN
+        ]
 
     def _mend(self, mode: Mode) -> None:
         """The curvature at a flat peak overstates its width, and the ELBO suffers for it.

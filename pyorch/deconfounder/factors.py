@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import multivariate_normal
 
 from pyorch.deconfounder.cohort import MOST_LOADINGS
 from pyorch.deconfounder.engine import Engine, Fit
@@ -120,8 +119,10 @@ def check_factor_model(engine: Engine, residuals: np.ndarray) -> None:
         raise InputError(
             f"In {engine.program.source.name}, loadings must be D by K, and noise_sd D long."
         )
-    normal = multivariate_normal(cov=loadings @ loadings.T + np.diag(noise**2))
-    if not np.isclose(found["held_out"][0], normal.logpdf(rows).sum(), rtol=1e-6):
+    covariance = loadings @ loadings.T + np.diag(noise**2)
+    distances = (rows.T * np.linalg.solve(covariance, rows.T)).sum()
+    normal = -0.5 * (distances + len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1])
+    if not np.isclose(found["held_out"][0], normal, rtol=1e-6):
         raise InputError(
             f"In {engine.program.source.name}, held_out is not the normal log density that "
             "loadings and noise_sd imply. Edit those two or the priors, and not the density."

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from pyorch.deconfounder.cohort import Cohort
 from pyorch.deconfounder.estimate import Effects
@@ -112,6 +112,6 @@ def _support(cohort: Cohort, settings: np.ndarray) -> pd.DataFrame:
         own = np.flatnonzero(~np.isnan(setting))
         block = precision[np.ix_(own, own)]
         gaps = setting[own] - people.x[:, own] + np.linalg.solve(block, pulled[:, own].T).T
-        far = ((gaps @ block) * gaps).sum(axis=1) > chi2.ppf(_PLAUSIBLE, len(own))
+        far = ((gaps @ block) * gaps).sum(axis=1) > chdtri(len(own), 1 - _PLAUSIBLE)
         rows.append((bool(((setting < low) | (setting > high)).any()), round(far.mean(), 2)))
     return pd.DataFrame(rows, columns=["outside_range", "implausible"])

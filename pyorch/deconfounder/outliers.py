@@ -5,8 +5,8 @@ value is a gross outlier and 0 elsewhere.
 """
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 FAR = 6.0  # robust SDs
 _CONFIRMED = 4.0  # suffice where there is other evidence too
@@ -54,7 +54,7 @@ def out_of_step(values: np.ndarray, predictors: np.ndarray, usable: np.ndarray) 
     z = given_others(_less_skewed(values))
     z[:, np.count_nonzero(_robust_z(values), axis=0) == 0] = 0  # mostly ties
     # A curved relation also leaves large residuals, but not on the scale of normal scores.
-    by_rank = given_others(ndtri(rankdata(values, axis=0) / (len(values) + 1)))
+    by_rank = given_others(ndtri(pd.DataFrame(values).rank().to_numpy() / (len(values) + 1)))
     # One wrong value disturbs its neighbours' residuals, so only a person's worst is named.
     worst = np.abs(z) == np.abs(z).max(axis=1, keepdims=True)
     far = (np.abs(z) > FAR) & (np.abs(by_rank) > _CONFIRMED)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -206,7 +207,8 @@ def _importance_section(run: Run, attempt: pd.Series) -> Section:
 
 def _convergence(run: Run) -> Figure:
     figure, (trace, scatter) = panels(2)
-    density = run.posterior()["sample_stats"]["lp"].to_numpy()
+    with h5netcdf.File(run.path / "posterior.nc") as file:
+        density = file["sample_stats/lp"][:]
     shown = np.arange(0, density.shape[1], -(-density.shape[1] // 400))
     for chain, values in enumerate(density - density.mean(), 1):
         trace.plot(shown + 1, values[shown], color=colour(chain), linewidth=0.5, alpha=0.8)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
+from pyorch.stan import diagnostics
 from pyorch.stan.importance import effective_size, most_k, smoothed
 from pyorch.stan.model import Model, StanError
 from pyorch.stan.sampling import CHAINS, Posterior
@@ -86,7 +86,7 @@ def bridge(of_chains: np.ndarray, of_proposals: np.ndarray) -> tuple[float, floa
     # Fruehwirth-Schnatter's relative error, with the chains counted at their effective size.
     ahead, behind = np.exp(forward - forward.max()), np.exp(backward - backward.max())
     with np.errstate(all="ignore"):
-        size = np.fmax(array_stats.ess(behind, chain_axis=0, draw_axis=1, method="mean"), 1)
+        size = np.fmax(diagnostics.effective_size(diagnostics.in_halves(behind[None]))[0], 1)
     variance = (
         ahead.var() / ahead.mean() ** 2 / ahead.size + behind.var() / behind.mean() ** 2 / size
     )

@@ -1,10 +1,7 @@
 """Pareto-smoothed importance sampling, of a posterior and of leave-one-out predictions."""
 
-from contextlib import suppress
-
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy.special import logsumexp
+from scipy.special import exprel, logsumexp, softmax
 
 # Log weights with a smaller SD than this are too even for smoothing to change anything.
 _EVEN = 0.3
@@ -12,12 +9,36 @@ _EVEN = 0.3
 
 def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     """Log weights that sum to 1, and the Pareto k of their tail, or NaN if it has no shape."""
-    # Repeated draws can tie in the tail, for which ArviZ raises an error or returns NaN.
-    with np.errstate(all="ignore"), suppress(ValueError):
-        log_weights, k = array_stats.psislw(-log_ratios)  # it takes a log-likelihood's sign
-        if not np.isnan(log_weights).any():
-            return log_weights, float(k)
-    return log_ratios - logsumexp(log_ratios), np.nan
+    count, log_weights, k = len(log_ratios), log_ratios - log_ratios.max(), np.nan
+    size = int(3 * np.sqrt(count)) if count > 225 else count // 5
+    if size >= 5:
+        order = np.argsort(log_weights)
+        tail, cutoff = order[-size:], np.exp(log_weights[order[-size - 1]])
+        k, scale = _pareto(np.exp(log_weights[tail]) - cutoff)
+        if np.isfinite(k):
+            exponential = -np.log1p(-(np.arange(size) + 0.5) / size)
+            quantiles = cutoff + scale * exponential * exprel(k * exponential)
+            log_weights[tail] = np.log(np.minimum(quantiles, 1))
+    return log_weights - np.logaddexp.reduce(log_weights), k
+
+
+@np.errstate(all="ignore")
+def _pareto(excesses: np.ndarray) -> tuple[float, float]:
+    """The shape and scale of sorted excesses, by Zhang and Stephens (2009).
+
+    The shape is drawn towards 0.5 by ten imaginary draws, as in Vehtari et al. (2024).
+    """
+    size = len(excesses)
+    quartile, points = excesses[int(size / 4 + 0.5) - 1], 30 + int(np.sqrt(size))
+    if not quartile > excesses[0]:  # repeated draws can tie
+        return np.nan, np.nan
+    grid = (np.sqrt(points / (np.arange(points) + 0.5)) - 1) / (3 * quartile) - 1 / excesses[-1]
+    shapes = np.log1p(np.outer(grid, excesses)).mean(axis=1)
+    ratio = grid @ softmax(size * (np.log(grid / shapes) - shapes - 1))  # of shape to scale
+    shape = np.log1p(ratio * excesses).mean()
+    if np.isnan(shape):  # the weights span more than the range of a float
+        return np.inf, np.nan
+    return float((size * shape + 5) / (size + 10)), float(shape / ratio)
 
 
 def most_k(draws: int) -> float:

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
+import h5netcdf
+import h5py
 import numpy as np
 import pandas as pd
-from arviz_base import from_dict
 
 from pyorch.stan.diagnostics import convergence, moves
 from pyorch.stan.draws import Draws, stack
@@ -139,12 +140,34 @@ def write_posterior(
     }
     if not posterior.resampled:
         statistics["diverging"] = divergent(draws)
-    by_chain = {
-        group: {name: v.reshape(chains, -1, *v.shape[1:]) for name, v in arrays.items()}
-        for group, arrays in {"posterior": variables, "sample_stats": statistics}.items()
-    }
-    path.parent.mkdir(exist_ok=True)
     # Made in memory, since HDF5 crashes when a write to disk fails.
     content = io.BytesIO()
-    from_dict(by_chain, dims=dims, coords=coords).to_netcdf(content, engine="h5netcdf")
+    with h5netcdf.File(content, "w") as file:
+        for group, arrays in {"posterior": variables, "sample_stats": statistics}.items():
+            by_chain = {name: v.reshape(chains, -1, *v.shape[1:]) for name, v in arrays.items()}
+            _fill(file.create_group(group), by_chain, dims or {}, coords or {})
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(content.getbuffer())
+
+
+def _fill(
+    group: h5netcdf.Group,
+    arrays: dict[str, np.ndarray],
+    dims: dict[str, list[str]],
+    coords: dict[str, list],
+) -> None:
+    """Without xarray, which would load Dask wherever that is installed."""
+    for name, array in arrays.items():
+        named = dims.get(name, [])
+        unnamed = [f"{name}_dim_{axis}" for axis in range(len(named), array.ndim - 2)]
+        axes = ["chain", "draw", *named, *unnamed]
+        for axis, size in zip(axes, array.shape, strict=True):
+            if axis not in group.dimensions:
+                group.dimensions[axis], labels = size, np.array(coords.get(axis, range(size)))
+                text = labels.dtype.kind == "U"
+                kind = h5py.string_dtype() if text else labels.dtype
+                group.create_variable(axis, [axis], kind, labels.astype(object) if text else labels)
+        flags = array.dtype == bool  # which netCDF lacks
+        stored = group.create_variable(name, axes, data=array.astype("i1") if flags else array)
+        if flags:
+            stored.attrs["dtype"] = "bool"

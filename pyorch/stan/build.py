@@ -16,6 +16,7 @@ from filelock import FileLock
 from pyorch.errors import ComputationError, InputError, listed
 from pyorch.parallel import Workers
 from pyorch.parallel.children import Outcome
+from pyorch.parallel.cores import usable_cores
 from pyorch.stan.source import Source
 from pyorch.stan.splitting import with_gain
 from pyorch.stan.toolchain import Toolchain, cache_folder, find_toolchain
@@ -166,7 +167,8 @@ def _main_object(toolchain: Toolchain, workers: Workers) -> Path | None:
 def _run_make(toolchain: Toolchain, workers: Workers, target: Path, *options: str) -> Outcome:
     flags = f"{toolchain.environment.get('CXXFLAGS', '')} {toolchain.vector_flags}"
     if target.stem == "model" and "-conda-linux-" in toolchain.environment.get("CXX", ""):
-        flags += " -flto=auto"  # that compiler then generates code on every core
+        # That compiler then generates a model's code on several cores.
+        flags += f" -flto={min(workers.jobs, usable_cores())}"
     # A precompiled header would have been made with other flags.
     command = ["make", "O=2", "PRECOMPILED_HEADERS=false", *options, str(target)]
     return workers.run(command, toolchain.home, toolchain.environment | {"CXXFLAGS": flags})

@@ -125,7 +125,7 @@ def machine() -> str:
 
 
 def main(*parts: str) -> None:
-    write("machine", machine())
+    described = machine()  # first, as it fails if a peer is missing
     pyorch.setup(quiet=True)
     context, chosen = multiprocessing.get_context("spawn"), parts or tuple(PARTS)
     cores = context.Queue()
@@ -144,6 +144,8 @@ def main(*parts: str) -> None:
         job.result()  # an error is raised only now, so that it costs no other part
     for part in (part for part in chosen if part in ON_ALL_CORES):
         write_tables([row for job in PARTS[part] for row in in_a_new_folder(job)])
+    if set(chosen) == set(PARTS):
+        write("machine", described)
 
 
 if __name__ == "__main__":

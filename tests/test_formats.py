@@ -154,8 +154,16 @@ def test_closing_rows_of_sums_or_means_are_refused(label, kinds):
     pd.concat([table, closing]).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="a summary, not a person"):
         read_table(Path("t.csv"))
+
+
+@pytest.mark.parametrize("label", ["Total", None])
+def test_a_data_frames_totals_are_refused_and_its_imputed_or_average_people_are_not(label):
+    table = two_classes()
+    numbers = table.select_dtypes("number")
     with pytest.raises(InputError, match="a summary, not a person"):
-        from_frame(pd.concat([table, closing]))
+        from_frame(pd.concat([table, numbers.agg(["sum"]).assign(person=label)]))
+    assert len(from_frame(pd.concat([table, numbers.agg(["mean"]).assign(person="P9")]))) == 401
+    assert len(from_frame(pd.DataFrame({"id": ["old", "average"], "age": [70, 50]}))) == 2
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.01, 0.1, 0.5]), st.integers(14, 200))

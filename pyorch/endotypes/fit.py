@@ -37,7 +37,8 @@ def fit(
         study: A study file, or a mapping with the same keys.
         data: A table to use in place of the study's first.
         method: How each start approximates the posterior.
-        starts: Make exactly this many. By default, 20 and then more until the best mode repeats.
+        starts: Make exactly this many. By default, 20 and then more until the best mode repeats
+            and no rearrangement of its classes is better.
         draws: Draws in each of the four chains, before any extension.
         model: An edited copy of the Stan model, or the name of a shipped one.
         quick: Correct the mode's Gaussian by importance sampling, and run HMC only if that fails.

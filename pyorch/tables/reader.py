@@ -21,7 +21,7 @@ from pyorch.tables.formats import TYPED, WORKBOOKS, labelled, sheet_rows, typed_
 from pyorch.tables.opening import opened
 from pyorch.tables.spelling import decimal_mark, spell
 from pyorch.tables.table import Table
-from pyorch.tables.totals import refuse_totals
+from pyorch.tables.totals import refuse_plain_totals, refuse_totals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +130,7 @@ def from_frame(frame: "pd.DataFrame", source: str = "The DataFrame") -> Table:
             cells[series.isna().to_numpy()] = ""
         levels = [spell(v) for v in series.cat.categories] if series.dtype == "category" else None
         columns.append(Column(source, str(name).strip(), cells, rows, table_decimal, levels=levels))
-    refuse_totals(columns)
+    refuse_plain_totals(columns)
     return Table(source, columns)
 
 

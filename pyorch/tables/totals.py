@@ -20,7 +20,24 @@ def is_summary(cell: str) -> bool:
 def refuse_totals(columns: list[Column]) -> None:
     first = columns[0]
     labelled = is_summary(label := first.cells[-1]) and (first.cells == label).sum() == 1
-    row = len(first.rows) - 1 if labelled else _summing_row(columns)
+    _refuse(first, len(first.rows) - 1 if labelled else _summing_row(columns))
+
+
+def refuse_plain_totals(columns: list[Column]) -> None:
+    """For a table that a program made, where an imputed person or an "average" one is likelier.
+
+    The numbers must say so, and the first cell must be empty or say so too.
+    """
+    first = columns[0]
+    doubtful = [
+        not cell or is_summary(cell)
+        for cell in first.take(np.arange(len(first.rows))[-_LAST_ROWS:]).cells
+    ]
+    if any(doubtful) and (row := _summing_row(columns)) and doubtful[row - len(first.rows)]:
+        _refuse(first, row)
+
+
+def _refuse(first: Column, row: int | None) -> None:
     if row is not None:
         found = np.arange(len(first.rows)) == row
         raise first.error(found, "a summary, not a person", ". Delete the row.")

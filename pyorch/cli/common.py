@@ -53,6 +53,6 @@ class Engine:
     method: Method = "laplace"
     "How each start approximates the posterior."
     starts: int | None = None
-    "Make exactly this many. By default, the search goes on until the best mode repeats and nothing near it is better."
+    "Make exactly this many. By default, enough to repeat the best mode and fail to better it."
     draws: int = DRAWS
     "Draws in each of the four chains, before any extension."
